@@ -1,0 +1,1 @@
+"""Timings of catreg beside its peers. Run ``python -m benchmarks --help``."""
