@@ -1,0 +1,1 @@
+"""Posterior distributions for multinomial counts."""
