@@ -127,7 +127,8 @@ def rustystats_multinomial(frame: pd.DataFrame, model: Model) -> Answer:
     stock = rustystats.multinomial_dict(
         model.response, pl.from_pandas(frame), terms=terms, classes=levels, reference=levels[0]
     )
-    table = stock.fit().coef_table()
+    # On large data its default tolerance is below rounding error, and it goes on iterating.
+    table = stock.fit(tol=1e-3).coef_table()
     return Answer(table["estimate"].to_numpy(), table["std_error"].to_numpy())
 
 
