@@ -3,20 +3,43 @@
 from catreg import datasets
 from catreg.bayes.dirichlet import dirichlet_posterior, stratified_posterior
 from catreg.bayes.hierarchical import hierarchical_posterior
+from catreg.comparison import anova, poisson_equivalence
+from catreg.data.options import Survey
 from catreg.errors import ConvergenceError, DataError, FormulaError, SeparationWarning
+from catreg.fitting.result import Result
 from catreg.linkage import linkage_posterior, sib_pair_linkage
 from catreg.multinomial import Multinomial, simultaneous_intervals
+from catreg.regression import (
+    adjacent_category,
+    baseline_logit,
+    binomial,
+    continuation_ratio,
+    loglinear,
+    poisson_surrogate,
+    proportional_odds,
+)
 
 __all__ = [
     "ConvergenceError",
     "DataError",
     "FormulaError",
     "Multinomial",
+    "Result",
     "SeparationWarning",
+    "Survey",
+    "adjacent_category",
+    "anova",
+    "baseline_logit",
+    "binomial",
+    "continuation_ratio",
     "datasets",
     "dirichlet_posterior",
     "hierarchical_posterior",
     "linkage_posterior",
+    "loglinear",
+    "poisson_equivalence",
+    "poisson_surrogate",
+    "proportional_odds",
     "sib_pair_linkage",
     "simultaneous_intervals",
     "stratified_posterior",

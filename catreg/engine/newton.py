@@ -1,0 +1,179 @@
+"""Newton's method with step halving. It sees nothing of a model but its passes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from catreg.arrays import Floats, Matrix
+from catreg.engine.families import Information
+from catreg.engine.likelihood import Pass
+from catreg.errors import ConvergenceError
+from catreg.linalg import Cholesky, dense, diagonal_matrix
+
+Objective = Callable[[Floats, Information], Pass]
+
+# Working columns are at most one in size, so a step bounds the change in any linear predictor.
+# Once it is this small, the information is right to about as many digits, and the point, with
+# the step taken, to twice as many. A test on the likelihood alone would stop too soon: it is as
+# flat on the way to infinity, or behind one far outlier, as it is at its maximum.
+TOLERANCE = 1e-7
+_LONGEST_STEP = 10.0
+_WEAK_PIVOT = 1e-10
+_MAX_HALVINGS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Ascent:
+    """Where a climb ended. It is `sound` if it converged with no sign of trouble on the way."""
+
+    point: Floats
+    value: float
+    step: Floats
+    information: Matrix
+    factor: Cholesky | None
+    iterations: int
+    converged: bool
+    sound: bool
+
+
+class _Metric:
+    """Steps from an information matrix, corrected by the secants seen since (L-BFGS)."""
+
+    def __init__(self, information: Matrix) -> None:
+        self.information = information
+        self.secants: list[tuple[Floats, Floats]] = []
+        self.factor, self.definite = _factor(information)
+
+    def learn(self, step: Floats, fall_in_score: Floats) -> None:
+        if step @ fall_in_score > 0:
+            self.secants = [*self.secants[-9:], (step, fall_in_score)]
+
+    def step(self, score: Floats) -> Floats:
+        shares = []
+        for move, fall in reversed(self.secants):
+            shares.append(move @ score / (move @ fall))
+            score = score - shares[-1] * fall
+        step = self.factor.solve(score)
+        for move, fall in self.secants:
+            step = step + (shares.pop() - fall @ step / (move @ fall)) * move
+        return step
+
+
+def _factor(information: Matrix) -> tuple[Cholesky, bool]:
+    """Factor the matrix, after adding as little to its diagonal as makes that possible."""
+    try:
+        return Cholesky(information), True
+    except np.linalg.LinAlgError:
+        diagonal = np.abs(information.diagonal())
+        ridge = diagonal_matrix(np.where(diagonal > 0, diagonal, 1.0))
+        ridge = dense(ridge) if isinstance(information, np.ndarray) else ridge
+    for power in range(-12, 13, 2):
+        try:
+            return Cholesky(information + ridge * 10.0**power), False
+        except np.linalg.LinAlgError:
+            continue
+    raise ConvergenceError("The fit broke down: its information matrix is not finite.")
+
+
+def climb(
+    objective: Objective,
+    start: Floats,
+    maxiter: int,
+    *,
+    patience: int | None = None,
+    guess: Matrix | None = None,
+    thrifty: bool = False,
+    approximate: bool = False,
+    tolerance: float = TOLERANCE,
+) -> Ascent:
+    """Maximise from a start at which the objective is finite.
+
+    Parameters
+    ----------
+    patience
+        Give up after this many steps that fail to shrink.
+    guess
+        An estimate of the information at the start, which saves computing it.
+    thrifty
+        Reuse an information matrix for as long as the steps shrink quickly with it.
+    approximate
+        The objective's information only approximates its curvature, so keep correcting it.
+    """
+    point, state = start, objective(start, "observed" if guess is None else None)
+    if state.value == -np.inf:
+        raise ConvergenceError("The fit cannot start: the data are impossible at its first guess.")
+    metric = _Metric(state.information if guess is None else guess)
+    previous, slow = np.inf if guess is not None else 0.0, 0
+    for iteration in range(1, maxiter + 1):
+        step, fresh = metric.step(state.score), state.information is not None
+        length = float(np.abs(step).max(initial=0))
+        size = float((np.abs(step) / (1 + np.abs(point))).max(initial=0))
+        shrink = length / previous if previous else 1.0
+        # Steps that are tiny and have stopped shrinking are rounding noise.
+        noise = shrink > 0.9 and iteration > 3 and length < 1e-4 and not approximate
+        if fresh and (size <= tolerance or noise):
+            sound = size <= tolerance and metric.factor.weakest_pivot > _WEAK_PIVOT
+            value = state.value + float(step @ state.score) / 2
+            return _ascent(point + step, value, step, metric, iteration, True, sound)
+        slow += fresh and iteration > 1 and shrink > 0.6
+        if slow == patience:
+            break
+        reuse = thrifty and shrink < 0.25 and size * max(shrink, size * fresh) > tolerance
+        reuse |= guess is not None and iteration == 1 and size > tolerance
+        found = _search(
+            objective,
+            point,
+            state,
+            step * min(1, _LONGEST_STEP / size) if size else step,
+            size,
+            None if reuse else "observed",
+        )
+        if found is None:
+            break
+        move, reached = found
+        secants = metric.secants
+        if reached.information is not None:
+            metric = _Metric(reached.information)
+        if reached.information is None or approximate:
+            metric.secants = secants
+            metric.learn(move, state.score - reached.score)
+        point, state, previous = point + move, reached, length
+    return _ascent(point, state.value, step, metric, iteration, False, False)
+
+
+def _ascent(
+    point: Floats,
+    value: float,
+    step: Floats,
+    metric: _Metric,
+    iterations: int,
+    converged: bool,
+    sound: bool,
+) -> Ascent:
+    factor = metric.factor if metric.definite else None
+    converged &= metric.definite
+    return Ascent(
+        point, value, step, metric.information, factor, iterations, converged, sound and converged
+    )
+
+
+def _search(
+    objective: Objective,
+    point: Floats,
+    state: Pass,
+    step: Floats,
+    size: float,
+    information: Information,
+) -> tuple[Floats, Pass] | None:
+    """Halve the step until it gains."""
+    for _ in range(_MAX_HALVINGS):
+        reached = objective(point + step, information)
+        gain = reached.value - state.value
+        if not abs(gain) > 1e-11 * abs(state.value):
+            # Rounding hides the gain, or there is no value; the slopes at the two ends tell it.
+            gain = float((state.score + reached.score) @ step) / 2
+        if gain >= 0 or (size < 1e-5 and reached.value != -np.inf):
+            return step, reached
+        step = step / 2
+    return None

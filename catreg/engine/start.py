@@ -1,0 +1,62 @@
+"""Where a climb starts."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import logsumexp
+
+from catreg.arrays import Floats, Matrix
+from catreg.data.rows import Sums
+from catreg.engine.block import Block
+from catreg.engine.curvature import Diagonal
+from catreg.engine.likelihood import Likelihood
+from catreg.engine.newton import climb
+from catreg.engine.problem import Problem
+from catreg.linalg import Cholesky, sandwich
+
+
+def find_start(problem: Problem) -> tuple[Floats, Matrix | None]:
+    """A start, and an estimate of the information there if a pilot fit has given one."""
+    pilot = problem.pilot_likelihood()
+    start = _rough_start(problem, pilot or problem.likelihood)
+    if pilot is not None:
+        ascent = climb(pilot, start, 15, patience=4, tolerance=3e-2)
+        if ascent.sound:
+            return ascent.point, ascent.information * (
+                problem.patterns.size / problem.pilot_rows.size
+            )
+    return start, None
+
+
+def _rough_start(problem: Problem, likelihood: Likelihood) -> Floats:
+    rows, family = problem.pilot_rows, problem.family
+    totals = rows.counts.totals()
+    if rows.are_events and (totals[0] > 2 * rows.size or not problem.has_intercept):
+        return _fit_to_logs(likelihood)
+    start = np.zeros(problem.layout.n_coefficients)
+    if problem.has_intercept:
+        # A level may be absent from a few rows, and then it is rare.
+        totals = np.where(totals > 0, totals, 0.5 * totals.sum() / rows.size or 0.5)
+        intercepts = family.intercepts(totals) * family.sign
+        if rows.are_events:
+            intercepts -= np.log(rows.size) if rows.offset is None else logsumexp(rows.offset)
+        elif rows.offset is not None:
+            intercepts -= rows.offset.mean()
+        start[problem.numbers[:, 0]] = intercepts
+    return start[problem.live]
+
+
+def _fit_to_logs(likelihood: Likelihood) -> Floats:
+    """Weighted least squares on the log counts, which is close for a table of large counts."""
+    totals, patches = likelihood.blocks.sum(partial(_log_moments, 0.1))
+    try:
+        factor = Cholesky(sandwich(likelihood.to_raw, patches.matrix()))
+    except np.linalg.LinAlgError:
+        return np.zeros(likelihood.size)
+    return factor.solve(likelihood.to_raw.T @ totals)
+
+
+def _log_moments(padding: float, block: Block) -> Sums:
+    weights = block.counts + padding
+    target = np.log(weights) - (0 if block.offset is None else block.offset)
+    return Sums([block.totals(weights * target), block.information(Diagonal(weights))])

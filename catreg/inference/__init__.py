@@ -1,0 +1,1 @@
+"""What is learnt from an estimate: covariances, tests, intervals, checks and predictions."""

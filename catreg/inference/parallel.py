@@ -1,0 +1,100 @@
+"""May the slopes be shared? Likelihood-ratio tests, and Brant's Wald tests."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from catreg.data.rows import Sums
+from catreg.display import NotedFrame
+from catreg.engine.block import Block
+from catreg.engine.cumulative import Dichotomies
+from catreg.engine.estimate import Estimate, solve
+from catreg.engine.likelihood import Predictor
+from catreg.engine.problem import Problem
+from catreg.errors import ConvergenceError, DataError, FormulaError, check_choice
+from catreg.formula.terms import Term
+from catreg.inference.covariance import Covariance, covariance_of, sandwiched
+from catreg.inference.nesting import describe_tests, nested_test, refit, tests_frame
+from catreg.inference.wald import Test, user_test
+from catreg.linalg import Entries, assemble
+from catreg.progress import progress
+
+
+def parallel_tests(covariance: Covariance, method: str) -> NotedFrame:
+    check_choice("method", method, ("lr", "brant"))
+    problem = covariance.estimate.problem
+    shared = [term for term in problem.formula.terms if not problem.model.is_separate(term)]
+    if not shared or problem.family.n_equations < 2:
+        raise DataError(
+            "There are no shared slopes to test. parallel_test() needs an ordinal model of three "
+            "levels or more, with a term that is not in separate_slopes."
+        )
+    freed = {term.name: [term] for term in shared} | {"overall": shared}
+    if method == "brant":
+        by_cut = dichotomies(covariance)
+        tests = {name: _brant(by_cut, terms) for name, terms in freed.items()}
+        how = "Brant's Wald tests, on a binary fit at each cut; see slopes_by_cut()."
+    else:
+        tests = {
+            name: _freeing(covariance, freed[name]) for name in progress(freed, "Freeing slopes")
+        }
+        how = describe_tests(problem)
+    return NotedFrame.of(
+        tests_frame(tests), f"A small p-value speaks against a shared slope. {how}"
+    )
+
+
+def _freeing(covariance: Covariance, terms: list[Term]) -> Test:
+    estimate = covariance.estimate
+    problem = estimate.problem
+    separate = frozenset(
+        t for t in problem.formula.terms if t in terms or problem.model.is_separate(t)
+    )
+    try:
+        large = refit(
+            Problem(replace(problem.model, separate=separate), problem.formula, problem.sample),
+            estimate,
+        )
+        return nested_test(estimate, large, covariance)
+    except (ConvergenceError, DataError, FormulaError) as error:
+        return Test(np.nan, np.nan, note=f"the larger fit fails: {error}")
+
+
+def dichotomies(covariance: Covariance) -> Covariance:
+    """The binary fits at the cuts of a proportional-odds fit, with their joint covariance."""
+    problem = covariance.estimate.problem
+    if not problem.model.is_cumulative or problem.model.scale_terms:
+        raise DataError(
+            "Binary fits at the cuts check proportional_odds without scale=. For this model use "
+            "parallel_test(method='lr'), or fit it with separate_slopes=True."
+        )
+    model = replace(problem.model, name="dichotomies", separate=True)
+    estimate = solve(Problem(model, problem.formula, problem.sample))
+    if problem.sample.options.covariance not in ("nonrobust", "quasi"):
+        return replace(covariance_of(estimate), df=covariance.df)
+    likelihood = estimate.likelihood
+    predictor = likelihood.predictor(estimate.maximum.point[estimate.maximum.kept])
+    (patches,) = likelihood.blocks.sum(partial(_score_covariance, predictor))
+    return sandwiched(estimate, patches.matrix() * covariance.dispersion, "", covariance.df)
+
+
+def _score_covariance(predictor: Predictor, block: Block) -> Sums:
+    assert isinstance(predictor.family, Dichotomies)
+    return Sums(
+        [block.information(predictor.family.score_covariance(predictor(block), block.counts))]
+    )
+
+
+def _brant(by_cut: Covariance, terms: list[Term]) -> Test:
+    """Test that each cut's slopes equal the first cut's."""
+    estimate: Estimate = by_cut.estimate
+    numbers = estimate.problem.numbers
+    tested = [
+        estimate.problem.coefficients[n].term in terms and not estimate.aliased[n]
+        for n in numbers[0]
+    ]
+    later = numbers[1:, tested]
+    first, each = np.broadcast_to(numbers[0, tested], later.shape), np.arange(later.size)
+    parts = [Entries.ones(each, later.ravel()), Entries(each, first.ravel(), -np.ones(later.size))]
+    return user_test(by_cut, assemble(parts, (later.size, len(estimate.aliased))))

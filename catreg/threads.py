@@ -1,0 +1,60 @@
+"""Work spread over threads, with BLAS held to one so that the two do not compete."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _allowed_threads() -> int:
+    """The cores this process may use, within whatever limit the user has put on BLAS."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *(library["num_threads"] for library in _blas().info())])
+
+
+class _BlasHold:
+    """BLAS limits are process-wide, so the first fit in sets them and the last out restores."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[int]:
+        with self._lock:
+            if not self._holders:
+                self._threads = _allowed_threads()
+                self._limits = _blas().limit(limits=1)
+            self._holders += 1
+        try:
+            yield self._threads
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._limits.restore_original_limits()
+
+
+single_threaded_blas = _BlasHold()
+
+
+def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Map in parallel. Results come in order, so their sum has the same bits every time."""
+    if len(items) <= 1:
+        yield from map(function, items)
+        return
+    with single_threaded_blas() as threads, ThreadPoolExecutor(threads) as pool:
+        yield from (pool.map if threads > 1 else map)(function, items)
