@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 import catreg
-from catreg.display import render_table, render_text
+from catreg.display import count, render_table, render_text
 
 _ADDITIVE = "Sat ~ Infl + Type + Cont"
 _ENGINES: tuple[Any, ...] = ("catreg", "statsmodels")
@@ -58,10 +58,11 @@ def _housing() -> None:
             ("proportional odds", catreg.proportional_odds, _ADDITIVE),
         ],
     )
-    totals = null.sufficient_statistics().iloc[0]
-    expected = null.observed.sum(axis=1).to_numpy()[:, None] * (totals / null.nobs).to_numpy()
+    pooled = null.sufficient_statistics().iloc[0]
+    totals = ", ".join(map(count, pooled))
+    expected = null.observed.sum(axis=1).to_numpy()[:, None] * (pooled / null.nobs).to_numpy()
     _say(
-        f"No association depends only on the pooled totals ({', '.join(f'{t:g}' for t in totals)}). "
+        f"No association depends only on the pooled totals ({totals}). "
         "Its fitted counts are stratum total x pooled share, to within "
         f"{abs(null.fittedvalues.to_numpy() - expected).max():.0e}."
     )

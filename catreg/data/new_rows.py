@@ -84,7 +84,7 @@ def _evaluate(sample: Sample, variable: Expression, columns: Columns) -> Values:
         if strangers := [level for level in unseen if level not in recorded]:
             raise DataError(
                 f"{name!r} has {listing(strangers)}, which the fit never saw. "
-                f"{suggestion(strangers[0], known.levels)} Correct the label, or leave out its rows."
+                f"{suggestion(strangers[0], known.levels)} Correct the label, or drop its rows."
             )
     return in_levels(factor, known)
 

@@ -1,9 +1,11 @@
 """Evaluated rows, and collections of blocks of them over which sums are taken."""
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -19,16 +21,18 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Blocks(Protocol[T_co]):
+class Blocks(ABC, Generic[T_co]):
     """Blocks of rows, wherever they are. Whatever a function makes of each must add with +."""
 
+    @abstractmethod
     def map(self, function: Callable[[T_co], R]) -> "Blocks[R]": ...
 
+    @abstractmethod
     def sum(self, function: Callable[[T_co], R]) -> R: ...
 
 
 @dataclass(frozen=True)
-class HeldBlocks(Generic[T]):
+class HeldBlocks(Blocks[T]):
     """Blocks in memory, worked on by threads."""
 
     items: Sequence[T]
@@ -101,7 +105,7 @@ class Rows:
             return HeldBlocks([self])
         n_blocks = 2 * -(-self.size // (2 * block_rows))  # even, so that no thread idles last
         edges = [self.size * i // n_blocks for i in range(n_blocks + 1)]
-        return HeldBlocks([self[start:stop] for start, stop in zip(edges, edges[1:])])
+        return HeldBlocks([self[start:stop] for start, stop in pairwise(edges)])
 
     def thinned(self, size: int) -> "Rows":
         """About `size` rows, one drawn from each equal stretch, the same ones every time."""

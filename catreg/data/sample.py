@@ -240,7 +240,7 @@ class Forgotten(Sample):
     def held(self, purpose: str) -> NoReturn:
         raise DataError(f"remove_data() has removed the rows that {purpose} needs. Fit again.")
 
-    def _refuse(self, *arguments: Any) -> NoReturn:
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
         self.held("this")
 
     all_rows = all_strata = patterns = including = _refuse

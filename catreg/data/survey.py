@@ -28,12 +28,12 @@ class SamplingDesign:
         frame, people = sample.frame, sample.people_in(sample.frame)
         strata = Groups.by(frame, [survey.strata] if survey.strata is not None else [])
         fitted = slice(None) if sample.kept is None else sample.kept
-        sampled, cluster = np.bincount(strata.codes, people), None
+        sampled, cluster = np.bincount(strata.codes, people).astype(float), None
         n_fitted = people[fitted].sum()
         if survey.cluster is not None:
             clusters = strata & Groups.of(frame[survey.cluster])
             occupied = np.bincount(clusters.codes, people) > 0
-            sampled = np.bincount(strata.codes[clusters.members()], occupied)
+            sampled = np.bincount(strata.codes[clusters.members()], occupied).astype(float)
             cluster, n_fitted = Groups.of(clusters.codes[fitted])
         unsampled = 1 - sampled / _population(sample, survey, strata, sampled)
         if (lonely := (sampled > 0) & (sampled <= 1) & (unsampled > 0)).any():

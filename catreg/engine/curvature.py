@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from catreg.arrays import Floats, Ints
-from catreg.engine.pieces import Dense, Piece, Product, cross, row_products
+from catreg.engine.pieces import Dense, Piece, Product, cross, full_grid, row_products
 
 # A product for each of some ordered pairs of slots.
 Paired: TypeAlias = tuple[Ints, Ints, Product]
@@ -69,7 +69,7 @@ class Covariance:
             left = row_products(roots, a.values)
             outer = left @ (left if a is b else row_products(roots, b.values)).T
             values = -outer.reshape(n_slots, a.size, n_slots, b.size).transpose(0, 2, 1, 3)
-            rows, columns = np.arange(a.size)[:, None], np.arange(b.size)
+            rows, columns = full_grid(a, b)
         else:
             first, second = np.triu_indices(n_slots, 1)
             weights = (self.shares * -self.sizes)[first] * self.shares[second]

@@ -197,7 +197,7 @@ class Design:
     def coding(self) -> Matrix:
         """Raw columns by the user's columns."""
         starts = np.cumsum([0, *(subterm.width for _, subterm in self.subterms)])
-        start = {key: at for key, at in zip(self.subterms, starts.tolist())}
+        start = dict(zip(self.subterms, starts.tolist()))
         parts, raw = [], 0
         for role, plan in self.plans:
             own = np.concatenate([start[role, s] + np.arange(s.width) for s in plan.subterms])

@@ -123,5 +123,6 @@ class Layout:
                 piece = by_level(piece, rows.counts.level, self.family.n_levels)
             parts.append(Part(piece, start, self.loadings[role]))
         counts = self.family.prepare(rows.counts) if rows.counts.n_levels else rows.counts.table()
-        offset = None if rows.offset is None else np.outer(self.loadings[Role.SHARED], rows.offset)
+        shared = self.loadings[Role.SHARED]
+        offset = None if rows.offset is None or shared is None else shared[:, None] * rows.offset
         return Block(parts, self.n_slots, self._starts[-1], counts, offset)

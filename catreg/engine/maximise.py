@@ -74,7 +74,7 @@ def maximise_penalised(likelihood: Likelihood, start: Floats, maxiter: int) -> M
 
 
 def climb_penalised(objective: Objective, start: Floats, maxiter: int) -> Ascent:
-    """The information omits the penalty's curvature, so the last step is less exact than Newton's."""
+    """The information omits the penalty's curvature, so the steps must get smaller still."""
     ascent = climb(objective, start, maxiter, approximate=True, tolerance=1e-9)
     if not ascent.converged:
         raise _no_convergence(ascent.iterations, maxiter)

@@ -230,7 +230,11 @@ def cross(a: Piece, b: Piece, weights: Floats) -> Product:
         values = totals.reshape(len(weights), b.size, a.size).transpose(0, 2, 1)
     else:
         values = b.totals(row_products(weights, a.written_out())).reshape(-1, a.size, b.size)
-    return Product(np.arange(a.size)[:, None], np.arange(b.size), values)
+    return Product(*full_grid(a, b), values)
+
+
+def full_grid(a: Piece, b: Piece) -> tuple[Ints, Ints]:
+    return np.arange(a.size)[:, None], np.arange(b.size)
 
 
 def _coded_cross(a: Coded, b: Coded, weights: Floats) -> Product:

@@ -79,7 +79,7 @@ class Problem:
         return subterms
 
     def _lattice_role(self, subterms: dict[Role, list[Subterm]]) -> Role | None:
-        """The role that holds nearly all the columns, since the rest are crossed with it densely."""
+        """The role with nearly all the columns, since the rest are crossed with it densely."""
         role = Role.SHARED if subterms[Role.SHARED] else Role.SEPARATE
         others = sum(s.width for other in Role if other != role for s in subterms[other])
         fits = not (self.model.is_cumulative and role == Role.SEPARATE)

@@ -286,7 +286,7 @@ class BaseResult(LikelihoodModelResults):
         kept = ("nobs", "llf", "n_strata", "df_resid", "deviance", "null_deviance", "pearson_chi2")
         vars(self._statistics).update({name: getattr(old, name) for name in kept})
         self._covariance = replace(self._covariance, estimate=self._estimate)
-        vars(self).pop("model", None)
+        self.__dict__.pop("model", None)
 
 
 def _refuse_given(**arguments: object) -> None:

@@ -99,7 +99,7 @@ def _columns(problem: Problem, rows: Rows) -> Floats:
 
 
 def _stacked(problem: Problem, rows: Rows, loadings: Floats) -> pd.DataFrame:
-    """A copy of the rows for each row of `loadings`, which says how much of each equation it has."""
+    """A copy of the rows for each row of `loadings`, which marks the equations it has."""
     _check_size(rows.size * len(loadings), len(problem.coefficients))
     columns = _columns(problem, rows)
     exog = np.zeros((len(loadings), rows.size, len(problem.coefficients)))

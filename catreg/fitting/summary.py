@@ -47,7 +47,8 @@ def summarise(
     opening = [
         f"{wording.title(problem)}: {problem.formula}",
         wording.what_is_modelled(problem),
-        f"{count(statistics.nobs)} {unit}{strata}; {count(sample.n_dropped)} rows dropped for missing values.",
+        f"{count(statistics.nobs)} {unit}{strata}; "
+        f"{count(sample.n_dropped)} rows dropped for missing values.",
     ]
     caveat = chi_squared_caveat(statistics)
     notes = [f"Standard errors are {covariance.description}.", caveat, _criteria(statistics)]

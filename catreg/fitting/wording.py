@@ -52,7 +52,7 @@ def what_is_modelled(problem: Problem) -> str:
         reference = levels[model.reference_level(levels)]
         equation = f"log(P({y} = j) / P({y} = {reference})) = x b_j."
         if model.name == "poisson_surrogate":
-            equation = f"log(mean count of {y} = j) = a free term per stratum + x b_j, with b = 0 for {reference}."
+            equation = f"log(mean count at j) = a stratum's term + x b_j; b = 0 for {reference}."
         return (
             f"{equation} A positive coefficient makes its level j more likely against {reference}."
         )

@@ -222,7 +222,7 @@ def _products(lefts: Iterable[Term], rights: Collection[Term]) -> dict[Term, Non
             if len(term.variables) > MAX_INTERACTION_ORDER:
                 raise FormulaError(
                     f"The term {term.name!r} multiplies {len(term.variables)} variables; the limit "
-                    f"is {MAX_INTERACTION_ORDER}. For interactions in pairs, write (a + b + c) ** 2."
+                    f"is {MAX_INTERACTION_ORDER}. For all pairs, write (a + b + c) ** 2."
                 )
             products[term] = None
         _within_limit(products)

@@ -144,7 +144,8 @@ class _Scores:
 
     def of(self, rows: Rows) -> tuple[Index, Floats, Matrix]:
         """For each kind of unit: its row, how many there are, and the score of one."""
-        source, copies = slice(None), np.ones(rows.size)
+        source: Index = slice(None)
+        copies: Floats = np.ones(rows.size)
         if not rows.are_events:
             source, cells = rows.counts.cells()
             rows, copies = (

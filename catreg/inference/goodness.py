@@ -70,7 +70,7 @@ def goodness_of_fit(statistics: Statistics, bootstrap: int, groups: int, rng: Se
         simulated = _simulate(estimate, bootstrap, np.random.default_rng(rng))
         p_values = (1 + (simulated >= observed * (1 - 1e-9)).sum(axis=0)) / (1 + len(simulated))
         note = f"The p-values are from {len(simulated):,} tables drawn from the fit and refitted."
-    rows = {
+    rows: dict[str, tuple[float, float, float]] = {
         name: (value, df, p) for name, value, p in zip(("deviance", "pearson"), observed, p_values)
     }
     if sample.by_person and not _no_test(statistics):

@@ -215,9 +215,9 @@ def check_comparable(small: Estimate, large: Estimate) -> None:
     kinds = {(p.model.name, p.model.link, p.model.reverse) for p in (first, second)}
     if (len(kinds) > 1 and not softmaxes) or first.family.n_slots > second.family.n_slots:
         raise DataError(
-            f"The fits are not nested: a {first.model.name} model with the {first.model.link} link is "
-            f"not a special case of this {second.model.name} model with the {second.model.link} "
-            "link. Compare them by AIC."
+            f"The fits are not nested: a {first.model.name} model with the {first.model.link} link "
+            f"is not a special case of this {second.model.name} model with the "
+            f"{second.model.link} link. Compare them by AIC."
         )
     embedding(first, second)
 

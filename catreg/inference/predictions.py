@@ -130,7 +130,7 @@ class Population:
         frame, weights = frame[usable], weights[usable]
         if 2 * len(frame[:2000].drop_duplicates()) < len(frame[:2000]) or frame.columns.empty:
             alike = Groups.by(frame, frame.columns)
-            frame, weights = frame.iloc[alike.members()], np.bincount(alike.codes, weights)
+            frame, weights = frame.iloc[alike.members()], np.bincount(alike.codes, weights) * 1.0
         group = (
             frame.groupby(by, observed=True).ngroup().to_numpy()
             if by

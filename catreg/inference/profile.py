@@ -58,7 +58,7 @@ class Constrained:
 
 
 def profile_limits(covariance: Covariance, alpha: float) -> Floats:
-    """Coefficients by two: where twice the fall in the log-likelihood reaches its critical value."""
+    """Coefficients by two: where the fall in the log-likelihood reaches its critical value."""
     estimate = covariance.estimate
     check_alpha(alpha)
     require_likelihood(estimate, "profile interval")

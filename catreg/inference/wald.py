@@ -191,7 +191,7 @@ def t_test_pairwise(
     for number, coefficient in enumerate(problem.coefficients):
         if coefficient.term == term and coefficient.role != Role.SCALE:
             equations.setdefault(coefficient.equation, []).append(number)
-    matrix = np.zeros((len(equations), len(first), len(problem.coefficients)))
+    matrix: Floats = np.zeros((len(equations), len(first), len(problem.coefficients)))
     for contrasts, numbers in zip(matrix, equations.values()):
         contrasts[:, numbers] = by_level[second] - by_level[first]
     matrix = matrix.reshape(-1, matrix.shape[-1])
