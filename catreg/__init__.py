@@ -3,6 +3,7 @@
 from catreg import datasets
 from catreg.bayes.dirichlet import dirichlet_posterior, stratified_posterior
 from catreg.bayes.hierarchical import hierarchical_posterior
+from catreg.bayes.poisson_trick import baseline_logit_posterior, integrated_likelihood
 from catreg.comparison import anova, poisson_equivalence
 from catreg.data.options import Survey
 from catreg.errors import ConvergenceError, DataError, FormulaError, SeparationWarning
@@ -18,6 +19,7 @@ from catreg.regression import (
     poisson_surrogate,
     proportional_odds,
 )
+from catreg.tree.model import classification_tree
 
 __all__ = [
     "ConvergenceError",
@@ -30,11 +32,14 @@ __all__ = [
     "adjacent_category",
     "anova",
     "baseline_logit",
+    "baseline_logit_posterior",
     "binomial",
+    "classification_tree",
     "continuation_ratio",
     "datasets",
     "dirichlet_posterior",
     "hierarchical_posterior",
+    "integrated_likelihood",
     "linkage_posterior",
     "loglinear",
     "poisson_equivalence",

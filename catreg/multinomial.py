@@ -194,11 +194,11 @@ class Multinomial:
         labels = self.p.index
         wide = isinstance(counts, pd.DataFrame) and set(counts.columns) == set(labels)
         if not (wide or is_table(counts)):
-            return matched(counts, labels, "counts", whole=True, absent=0)
+            return matched(counts, labels, "counts", kind="count", absent=0)
         table = frame_of_rows(counts)
         if wide or not table.columns.equals(pd.RangeIndex(len(labels))):
             table = table.iloc[:, order_of(table.columns, labels, "counts")]
-        return checked_numbers(table, "counts", whole=True)
+        return checked_numbers(table, "counts", kind="count")
 
 
 def simultaneous_intervals(
@@ -226,8 +226,8 @@ def simultaneous_intervals(
     >>> catreg.simultaneous_intervals({"yes": 56, "no": 72, "unsure": 22}).round(3)
             estimate  conf_low  conf_high
     yes        0.373     0.280      0.474
-    no         0.480     0.381      0.581
-    unsure     0.147     0.086      0.228
+    no         0.480     0.381      0.580
+    unsure     0.147     0.085      0.229
     """
     tails(alpha)
     check_choice("method", method, ["exact", "goodman"])

@@ -1,7 +1,7 @@
 """Labelled counts, and the numbers that go with them, read from the forms people hold them in."""
 
 from collections.abc import Collection, Hashable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,24 +10,30 @@ from catreg.arrays import Floats
 from catreg.errors import DataError, check_alpha, listing, suggestion
 
 Tally: TypeAlias = Any  # a list, array, dict, Series or DataFrame
+Kind: TypeAlias = Literal["count", "size", "signed"]
 
+_RULES = {
+    "count": "a whole number, zero or more",
+    "size": "a finite number, zero or more",
+    "signed": "a finite number",
+}
 _LARGEST_COUNT = 2**53
 _TOTALS = {"all", "sum", "total"}
 
 
-def read_numbers(values: Tally, what: str, whole: bool = False) -> pd.Series:
-    """Finite numbers of zero or more, one per label. A label listed twice adds up."""
+def read_numbers(values: Tally, what: str, kind: Kind = "size") -> pd.Series:
+    """One number per label. A label listed twice adds up."""
     series = _as_series(values, what)
     if series.empty:
         raise DataError(f"{what} is empty. Give one number for each category.")
     labels = series.index.to_flat_index()
-    numbers = checked_numbers(series.to_frame().set_axis(labels), what, whole)[:, 0]
+    numbers = checked_numbers(series.to_frame().set_axis(labels), what, kind)[:, 0]
     return _add_repeats(pd.Series(numbers, labels), what)
 
 
 def read_counts(counts: Tally, what: str = "counts") -> pd.Series:
     """Whole numbers of zero or more, one per category."""
-    return read_numbers(counts, what, whole=True)
+    return read_numbers(counts, what, kind="count")
 
 
 def read_table(table: Tally) -> pd.DataFrame:
@@ -38,7 +44,7 @@ def read_table(table: Tally) -> pd.DataFrame:
             f"counts has {frame.shape[0]} groups and {frame.shape[1]} categories. Give a row for "
             "each group and a column for each of two or more categories."
         )
-    numbers = checked_numbers(frame, "counts", whole=True)
+    numbers = checked_numbers(frame, "counts", kind="count")
     for labels, sums in (frame.index, numbers.sum(axis=1)), (frame.columns, numbers.sum(axis=0)):
         if labels.has_duplicates:
             raise DataError(
@@ -66,10 +72,10 @@ def is_table(counts: Tally) -> bool:
 
 
 def matched(
-    values: Tally, labels: pd.Index, what: str, whole: bool = False, absent: float | None = None
+    values: Tally, labels: pd.Index, what: str, kind: Kind = "size", absent: float | None = None
 ) -> Floats:
     """One number for each label: by name where the values have names, else by position."""
-    series = read_numbers(values, what, whole)
+    series = read_numbers(values, what, kind)
     named = isinstance(values, Mapping) or not series.index.equals(pd.RangeIndex(len(series)))
     if named or (isinstance(values, pd.Series) and set(series.index) <= set(labels)):
         if absent is not None:
@@ -92,6 +98,11 @@ def order_of(given: pd.Index, labels: pd.Index, what: str) -> list[int]:
     if missing := [label for label in labels if label not in places]:
         raise DataError(f"{what} has no number for {listing(missing)}. Give one for each label.")
     return [places[label] for label in labels]
+
+
+def for_each(values: Tally, labels: pd.Index, what: str, kind: Kind = "size") -> Floats:
+    """As `matched`, but a single number serves for all the labels."""
+    return matched([values] * len(labels) if np.isscalar(values) else values, labels, what, kind)
 
 
 def position(label: Hashable, labels: pd.Index, what: str = "category") -> int:
@@ -159,7 +170,9 @@ def _as_table(table: Tally) -> pd.DataFrame:
     elif not isinstance(table, pd.Series):
         return frame_of_rows(table)
     cells = _as_series(table, "counts")
-    checked = pd.Series(checked_numbers(cells.to_frame(), "counts", whole=True)[:, 0], cells.index)
+    checked = pd.Series(
+        checked_numbers(cells.to_frame(), "counts", kind="count")[:, 0], cells.index
+    )
     levels = list(range(cells.index.nlevels))
     summed = checked.groupby(level=levels, observed=True, dropna=False).sum()
     return summed.unstack(fill_value=0)
@@ -180,13 +193,13 @@ def frame_of_rows(table: Tally) -> pd.DataFrame:
     return pd.DataFrame(list(rows), index)
 
 
-def checked_numbers(frame: pd.DataFrame, what: str, whole: bool) -> Floats:
+def checked_numbers(frame: pd.DataFrame, what: str, kind: Kind) -> Floats:
     """The frame's cells as floats, or an error that names the first bad one."""
     plain = all(dtype.kind in "iuf" for dtype in frame.dtypes)
     parsed = frame if plain else frame.astype(str).apply(pd.to_numeric, errors="coerce")
     numbers = parsed.to_numpy(dtype=float, na_value=np.nan)
-    good = np.isfinite(numbers) & (numbers >= 0)
-    if whole:
+    good = np.isfinite(numbers) & ((numbers >= 0) | (kind == "signed"))
+    if kind == "count":
         rounded = np.rint(np.where(good, numbers, 0))
         good &= np.isclose(numbers, rounded, rtol=1e-12, atol=1e-8) & (rounded <= _LARGEST_COUNT)
         numbers = rounded
@@ -194,10 +207,10 @@ def checked_numbers(frame: pd.DataFrame, what: str, whole: bool) -> Floats:
         row, column = np.argwhere(~good)[0]
         place = [frame.index[row], frame.columns[column]][: min(frame.shape[1], 2)]
         value = frame.iat[row, column]
-        mend = " To count labels, use .value_counts()." if whole and type(value) is str else ""
+        is_label = kind == "count" and type(value) is str
         raise DataError(
-            f"{what} has {listing([value])} at {listing(place)}. Each value must be a "
-            f"{'whole' if whole else 'finite'} number, zero or more.{mend}"
+            f"{what} has {listing([value])} at {listing(place)}. Each value must be {_RULES[kind]}."
+            + " To count labels, use .value_counts()." * is_label
         )
     return numbers
 

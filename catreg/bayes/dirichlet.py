@@ -9,7 +9,16 @@ from scipy import integrate, optimize, special, stats
 
 from catreg.arrays import Floats, Seed
 from catreg.errors import DataError, check_choice, listing
-from catreg.tallies import Tally, matched, position, read_counts, read_table, tails, whole_number
+from catreg.tallies import (
+    Tally,
+    for_each,
+    matched,
+    position,
+    read_counts,
+    read_table,
+    tails,
+    whole_number,
+)
 
 _PRIORS = {"uniform": 1.0, "jeffreys": 0.5, "improper": 0.0}
 _LIMITS = ["conf_low", "conf_high"]
@@ -76,7 +85,7 @@ class DirichletPosterior:
 
     def update(self, counts: Tally) -> "DirichletPosterior":
         """The posterior after more counts. A labelled category that is left out counts zero."""
-        more = matched(counts, self.alpha.index, "counts", whole=True, absent=0)
+        more = matched(counts, self.alpha.index, "counts", kind="count", absent=0)
         return DirichletPosterior(self.alpha + more)
 
     def sample(self, n: int, *, rng: Seed = None) -> pd.DataFrame:
@@ -240,7 +249,7 @@ def _prior_counts(prior: Tally, categories: pd.Index) -> Floats:
     if isinstance(prior, str):
         check_choice("prior", prior.lower(), _PRIORS)
         prior = _PRIORS[prior.lower()]
-    return matched([prior] * len(categories) if np.isscalar(prior) else prior, categories, "prior")
+    return for_each(prior, categories, "prior")
 
 
 def _refuse_improper(empty: list[Hashable]) -> None:

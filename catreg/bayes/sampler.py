@@ -59,6 +59,8 @@ def draw(
         kept = np.concatenate([kept[::2], fresh])
         table = diagnose(kept).set_axis(names)
         good = (table["r_hat"] <= _LARGEST_R_HAT) & (table["ess"] >= _LEAST_EFFECTIVE)
+        if not table["ess"].min() * 2 ** (_ATTEMPTS - attempt) >= _LEAST_EFFECTIVE:
+            break  # even the longest run would fall far short
         if divergent > _MOST_DIVERGENT:
             chains.step, kept = max(chains.step / 2, _STEP_RANGE[0]), kept[:0]
         elif good.all():
