@@ -38,7 +38,10 @@ class Cumulative(Family):
         return False
 
     def prepare(self, counts: Counts) -> Array:
-        return counts.sizes()[None]
+        """Each cell's people, whether it has a cut above it, and whether one below."""
+        cells = counts.cells()[1]
+        people = np.ones(len(cells.level), bool) if cells.weight is None else cells.weight
+        return np.stack([people, cells.level < self.n_levels - 1, cells.level > 0])
 
     def intercepts(self, totals: Floats) -> Floats:
         return _thresholds(self.link, totals)
@@ -50,7 +53,7 @@ class Cumulative(Family):
         return np.where(np.abs(eta[:-1]) > HUGE / 2, eta[:-1], eta[:-1] * shrink), shrink
 
     def derivatives(self, eta: Floats, counts: Array, information: Information) -> Derivatives:
-        (people,), (cuts, shrink) = counts, self._cuts(eta)
+        people, (cuts, shrink) = counts[0].astype(float, copy=False), self._cuts(eta)
         tails = self.link.tails(cuts)
         (cdf_u, cdf_l), (sf_u, sf_l), (lower_u, lower_l), (upper_u, upper_l) = tails
         # F(u) - F(l) = F(u) S(l) (1 - r), with r the ratio of the two odds: exact in both tails.
@@ -88,10 +91,10 @@ class Cumulative(Family):
         return gradient if shrink is None else _through_scale(cuts, shrink, gradient, None)[0]
 
     def pulls(self, counts: Array) -> tuple[Bools, Bools]:
-        shape = (2 + self.scaled, counts.shape[1])
-        down, up = np.ones(shape, bool), np.ones(shape, bool)
-        down[1] = up[0] = False
-        return down, up
+        from_below, from_above = np.zeros((2, 2 + self.scaled, counts.shape[1]), bool)
+        from_below[0], from_above[1] = counts[1:] > 0
+        from_below[2:] = from_above[2:] = True  # the scale stays finite
+        return from_below, from_above
 
 
 def _through_scale(

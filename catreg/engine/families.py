@@ -159,10 +159,11 @@ class Sequential(Family):
         tails = self.link.tails(eta)
         logs = np.zeros((self.n_levels, eta.shape[1]))
         np.cumsum(tails.log_sf, axis=0, out=logs[1:])
-        # A stage that nobody reaches may have no defined odds, and needs none.
-        unreached = np.logical_or.accumulate(logs < self.log_zero, axis=0)
         logs[:-1] += tails.log_cdf
-        return self._in_turn(np.where(unreached, -np.inf, logs))
+        if np.isnan(logs[-1]).any():  # a product with a zero in it needs no other factor
+            logs[1:][np.logical_or.accumulate(tails.log_sf < self.log_zero, axis=0)] = -np.inf
+            logs[:-1][tails.log_cdf < self.log_zero] = -np.inf
+        return self._in_turn(logs)
 
     def pullback(self, eta: Floats, weights: Floats) -> Floats:
         tails = self.link.tails(eta)

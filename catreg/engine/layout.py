@@ -112,7 +112,8 @@ class Layout:
         origin = np.zeros(self._starts[-1])
         if self.around_level:
             n_levels, first_size = self.family.n_levels, self.basis.piece_roles[0][1]
-            origin[n_levels - 1], origin[first_size * n_levels] = HUGE, -HUGE
+            # Twice as far as any drift goes, so that none brings them back.
+            origin[n_levels - 1], origin[first_size * n_levels] = 2 * HUGE, -2 * HUGE
         return origin
 
     def block(self, raw: RawRows) -> Block:

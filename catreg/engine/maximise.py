@@ -91,14 +91,13 @@ def _spread(values: Floats, limit: Limit | None) -> Floats:
 
 
 def _maximum(ascent: Ascent, limit: Limit | None, iterations: int) -> Maximum:
-    assert ascent.factor is not None
     kept = np.arange(len(ascent.point)) if limit is None else limit.kept
     return Maximum(
         _spread(ascent.point, limit),
         ascent.value,
         kept,
-        ascent.information,
-        ascent.factor,
+        ascent.metric.information,
+        ascent.metric.factor,
         limit,
         iterations,
     )

@@ -19,25 +19,12 @@ Objective = Callable[[Floats, Information], Pass]
 # flat on the way to infinity, or behind one far outlier, as it is at its maximum.
 TOLERANCE = 1e-7
 _LONGEST_STEP = 10.0
+_LONGEST_BLIND_STEP = 0.4  # with no value to tell an overshoot by
 _WEAK_PIVOT = 1e-10
 _MAX_HALVINGS = 40
 
 
-@dataclass(frozen=True, eq=False)
-class Ascent:
-    """Where a climb ended. It is `sound` if it converged with no sign of trouble on the way."""
-
-    point: Floats
-    value: float
-    step: Floats
-    information: Matrix
-    factor: Cholesky | None
-    iterations: int
-    converged: bool
-    sound: bool
-
-
-class _Metric:
+class Metric:
     """Steps from an information matrix, corrected by the secants seen since (L-BFGS)."""
 
     def __init__(self, information: Matrix) -> None:
@@ -58,6 +45,31 @@ class _Metric:
         for move, fall in self.secants:
             step = step + (shares.pop() - fall @ step / (move @ fall)) * move
         return step
+
+
+@dataclass(frozen=True, eq=False)
+class Ascent:
+    """Where a climb ended. `last_size` is that of its final step, or None if it gave up."""
+
+    point: Floats
+    value: float
+    step: Floats
+    metric: Metric
+    iterations: int
+    last_size: float | None
+
+    @property
+    def converged(self) -> bool:
+        return self.last_size is not None and self.metric.definite
+
+    @property
+    def well_conditioned(self) -> bool:
+        return self.converged and self.metric.factor.weakest_pivot > _WEAK_PIVOT
+
+    @property
+    def sound(self) -> bool:
+        """Whether it converged in a way that rules out an infinite estimate."""
+        return self.well_conditioned and (self.last_size or 0) <= TOLERANCE
 
 
 def _factor(information: Matrix) -> tuple[Cholesky, bool]:
@@ -103,59 +115,35 @@ def climb(
     point, state = start, objective(start, "observed" if guess is None else None)
     if state.value == -np.inf:
         raise ConvergenceError("The fit cannot start: the data are impossible at its first guess.")
-    metric = _Metric(state.information if guess is None else guess)
-    previous, slow = np.inf if guess is not None else 0.0, 0
+    metric = Metric(state.information if guess is None else guess)
+    previous, slow = np.nan, 0
     for iteration in range(1, maxiter + 1):
         step, fresh = metric.step(state.score), state.information is not None
         length = float(np.abs(step).max(initial=0))
         size = float((np.abs(step) / (1 + np.abs(point))).max(initial=0))
-        shrink = length / previous if previous else 1.0
+        shrink = length / previous if iteration > 1 and previous else float(fresh)
         # Steps that are tiny and have stopped shrinking are rounding noise.
         noise = shrink > 0.9 and iteration > 3 and length < 1e-4 and not approximate
         if fresh and (size <= tolerance or noise):
-            sound = size <= tolerance and metric.factor.weakest_pivot > _WEAK_PIVOT
             value = state.value + float(step @ state.score) / 2
-            return _ascent(point + step, value, step, metric, iteration, True, sound)
+            return Ascent(point + step, value, step, metric, iteration, size)
         slow += fresh and iteration > 1 and shrink > 0.6
         if slow == patience:
             break
-        reuse = thrifty and shrink < 0.25 and size * max(shrink, size * fresh) > tolerance
-        reuse |= guess is not None and iteration == 1 and size > tolerance
-        found = _search(
-            objective,
-            point,
-            state,
-            step * min(1, _LONGEST_STEP / size) if size else step,
-            size,
-            None if reuse else "observed",
-        )
+        expected_size = size * (size if fresh else shrink or 0.1)
+        reuse = (thrifty or not fresh) and shrink < 0.25 and expected_size > tolerance
+        found = _search(objective, point, state, step, size, None if reuse else "observed")
         if found is None:
             break
         move, reached = found
         secants = metric.secants
         if reached.information is not None:
-            metric = _Metric(reached.information)
+            metric = Metric(reached.information)
         if reached.information is None or approximate:
             metric.secants = secants
             metric.learn(move, state.score - reached.score)
         point, state, previous = point + move, reached, length
-    return _ascent(point, state.value, step, metric, iteration, False, False)
-
-
-def _ascent(
-    point: Floats,
-    value: float,
-    step: Floats,
-    metric: _Metric,
-    iterations: int,
-    converged: bool,
-    sound: bool,
-) -> Ascent:
-    factor = metric.factor if metric.definite else None
-    converged &= metric.definite
-    return Ascent(
-        point, value, step, metric.information, factor, iterations, converged, sound and converged
-    )
+    return Ascent(point, state.value, step, metric, iteration, None)
 
 
 def _search(
@@ -167,13 +155,15 @@ def _search(
     information: Information,
 ) -> tuple[Floats, Pass] | None:
     """Halve the step until it gains."""
+    longest = _LONGEST_BLIND_STEP if np.isnan(state.value) else _LONGEST_STEP
+    step = step * (longest / max(size, longest))
     for _ in range(_MAX_HALVINGS):
         reached = objective(point + step, information)
         gain = reached.value - state.value
         if not abs(gain) > 1e-11 * abs(state.value):
             # Rounding hides the gain, or there is no value; the slopes at the two ends tell it.
             gain = float((state.score + reached.score) @ step) / 2
-        if gain >= 0 or (size < 1e-5 and reached.value != -np.inf):
+        if reached.value != -np.inf and (gain >= 0 or size < 1e-5):
             return step, reached
         step = step / 2
     return None

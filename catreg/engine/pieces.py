@@ -135,7 +135,7 @@ class Lattice:
         """Matrices that take a few axes at a time to their margins."""
         matrices: list[Floats] = []
         for length, everything in zip(self.shape, self.everything):
-            matrix = np.eye(length)
+            matrix: Floats = np.eye(length)
             matrix[everything] = 1
             if matrices and len(matrices[-1]) * length <= 16:
                 matrix = np.kron(matrices.pop(), matrix)

@@ -21,8 +21,8 @@ def find_start(problem: Problem) -> tuple[Floats, Matrix | None]:
     start = _rough_start(problem, pilot or problem.likelihood)
     if pilot is not None:
         ascent = climb(pilot, start, 15, patience=4, tolerance=3e-2)
-        if ascent.sound:
-            return ascent.point, ascent.information * (
+        if ascent.well_conditioned:
+            return ascent.point, ascent.metric.information * (
                 problem.patterns.size / problem.pilot_rows.size
             )
     return start, None
