@@ -26,6 +26,7 @@ from catreg.tallies import (
 )
 
 _LARGEST_SUPPORT = 50_000_000  # patterns times categories
+_MOST_TRIALS_FOR_MASS = 10**9  # log factorials cancel, and leave five digits here
 
 
 class Multinomial:
@@ -92,6 +93,11 @@ class Multinomial:
 
     def logpmf(self, counts: Tally, population: int | None = None) -> float | Floats:
         """The logarithm of `pmf`, which does not underflow."""
+        if self.n > _MOST_TRIALS_FOR_MASS:
+            raise DataError(
+                f"The mass is computed for up to {_MOST_TRIALS_FOR_MASS:,} trials, not {self.n:,}. "
+                "Use the normal approximation, with mean() and cov()."
+            )
         patterns = self._patterns(counts)
         if population is None:
             return _plain(stats.multinomial.logpmf(patterns, self.n, self.p.to_numpy()))

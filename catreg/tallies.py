@@ -1,4 +1,4 @@
-"""Labelled counts, and the numbers that go with them, read from the forms people hold them in."""
+"""Labelled counts, in the forms people hold them in, and the arguments that go with them."""
 
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any, Literal, TypeAlias
@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from catreg.arrays import Floats
+from catreg.data.frames import snapshot
+from catreg.data.options import Options
 from catreg.errors import DataError, check_alpha, listing, suggestion
 
 Tally: TypeAlias = Any  # a list, array, dict, Series or DataFrame
@@ -23,7 +25,7 @@ _TOTALS = {"all", "sum", "total"}
 
 def read_numbers(values: Tally, what: str, kind: Kind = "size") -> pd.Series:
     """One number per label. A label listed twice adds up."""
-    series = _as_series(values, what)
+    series = _as_series(_in_pandas(values), what)
     if series.empty:
         raise DataError(f"{what} is empty. Give one number for each category.")
     labels = series.index.to_flat_index()
@@ -38,6 +40,7 @@ def read_counts(counts: Tally, what: str = "counts") -> pd.Series:
 
 def read_table(table: Tally) -> pd.DataFrame:
     """Counts with a row per group and a column per category."""
+    table = _in_pandas(table)
     frame = _as_table(table)
     if frame.shape[0] < 1 or frame.shape[1] < 2:
         raise DataError(
@@ -62,6 +65,7 @@ def read_table(table: Tally) -> pd.DataFrame:
 
 def is_table(counts: Tally) -> bool:
     """Whether counts are classified two ways, by group and by category."""
+    counts = _in_pandas(counts)
     if isinstance(counts, pd.DataFrame):
         labels, numbers = _split_columns(counts)
         return len(counts) > 1 and (len(numbers) > 1 or len(labels) > 1)
@@ -120,6 +124,13 @@ def whole_number(value: Any, what: str, least: int = 1) -> int:
     return int(value)
 
 
+def refuse_options(others: Mapping[str, Any], call: str) -> None:
+    """Refuse keywords that a call lacks, with the models' advice on ``weights=``."""
+    Options.read({name: others[name] for name in others if name.endswith("weights")})
+    if others:
+        raise TypeError(f"{call} has no option {listing(others)}.")
+
+
 def tails(alpha: float) -> Floats:
     """The probabilities below the two ends of an equal-tailed interval."""
     check_alpha(alpha)
@@ -129,6 +140,13 @@ def tails(alpha: float) -> Floats:
             f"For {alpha:.0%} limits, use alpha={1 - alpha:.3g}."
         )
     return np.array([alpha / 2, 1 - alpha / 2])
+
+
+def _in_pandas(values: Tally) -> Tally:
+    """A Polars or Arrow frame as a pandas one; anything else as it is."""
+    return (
+        snapshot(values) if hasattr(values, "to_pandas") and hasattr(values, "schema") else values
+    )
 
 
 def _split_columns(frame: pd.DataFrame) -> tuple[list[Hashable], list[Hashable]]:
@@ -162,6 +180,11 @@ def _as_series(values: Tally, what: str) -> pd.Series:
 def _as_table(table: Tally) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         labels, numbers = _split_columns(table)
+        if len(numbers) == 1 and len(labels) > 2:
+            raise DataError(
+                f"counts does not say which of {listing(labels)} is the category. Give it a "
+                "column for each category, with .pivot_table(columns=..., aggfunc='sum')."
+            )
         table = table.set_index(labels) if labels else table
         if len(numbers) != 1 or table.index.nlevels == 1:
             return table
@@ -180,6 +203,7 @@ def _as_table(table: Tally) -> pd.DataFrame:
 
 def frame_of_rows(table: Tally) -> pd.DataFrame:
     """A frame from a list or dict of rows. A labelled row counts zero for a label that it lacks."""
+    table = _in_pandas(table)
     if isinstance(table, pd.DataFrame | np.ndarray) and table.ndim == 2:
         return pd.DataFrame(table)
     rows, index = (table.values(), list(table)) if isinstance(table, Mapping) else (table, None)

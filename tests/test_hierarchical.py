@@ -46,6 +46,11 @@ def test_a_learnt_mean_matches_quadrature(counts):
     check_against_grid(posterior, counts, np.column_stack([first, 1 - first]), np.gradient(first))
 
 
+def test_rare_categories_in_a_few_large_groups_are_drawn_well():
+    counts = [[0, 16513, 5], [0, 289, 0], [0, 6693, 3], [0, 52000, 19], [0, 1100, 0]]
+    assert catreg.hierarchical_posterior(counts, rng=0).diagnostics["ess"].min() > 800
+
+
 def test_many_categories_of_one_group_match_quadrature():
     counts = [0, 9, 1, 0, 0, 3, 14, 2, 0, 0, 1, 5]
     posterior = catreg.hierarchical_posterior(counts, n=8000, rng=0)

@@ -114,6 +114,7 @@ def test_default_intervals_cover_in_a_small_sample():
         (lambda: Multinomial(4, [1.2, -0.2]), "-0.2 at 1"),
         (lambda: Multinomial(2.5, [1]), "n=2.5"),
         (lambda: Multinomial(500, [0.1] * 10).support(), "over the limit"),
+        (lambda: Multinomial(10**12, [1]).pmf([10**12]), "up to 1,000,000,000 trials"),
         (lambda: Multinomial.from_poisson([0, 0], 3), "all zero"),
         (lambda: TRIALS.pmf([2, 2]), "has 2 numbers"),
         (lambda: TRIALS.pmf([[2, 2], [1, 3]]), "label"),

@@ -113,6 +113,7 @@ def test_poor_draws_are_refused():
         (lambda: baseline_logit_posterior("a + b ~ x", WIDE, prior_sd=0), "must be positive"),
         (lambda: baseline_logit_posterior("a + b ~ x", WIDE, prior_mean=1), "Give prior_sd"),
         (lambda: baseline_logit_posterior("a + b ~ x", WIDE, prior_sd={"b:x": 1}), "b:Intercept"),
+        (lambda: baseline_logit_posterior("a + b ~ x", WIDE, weights="c"), "counts="),
         (lambda: integrated_likelihood("a + b ~ x", WIDE, shape=1), "not a gamma prior"),
         (lambda: integrated_likelihood("a + b ~ x", WIDE)([0, np.inf]), "params has inf"),
     ],

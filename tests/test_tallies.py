@@ -50,6 +50,14 @@ def test_every_form_of_table(counts):
     assert alpha.to_dict() == (TABLE + 1).to_dict()
 
 
+def test_polars_frames():
+    polars = pytest.importorskip("polars")
+    poll = polars.DataFrame({"who": list(POLL), "n": list(POLL.values())})
+    assert catreg.dirichlet_posterior(poll, 0).alpha.to_dict() == POLL
+    alpha = catreg.stratified_posterior(polars.DataFrame(LONG.to_dict("list")), [1, 1, 1], 1).alpha
+    assert alpha.to_dict() == (TABLE + 1).to_dict()
+
+
 @pytest.mark.parametrize(
     ("counts", "message"),
     [
@@ -83,6 +91,7 @@ def test_bad_counts_are_named(counts, message):
         ([[1, 2, 3], [4, 5]], "same length"),
         (LONG.assign(town=[1, 1, 2, 2, 3, 3]), "more than once"),
         (pd.DataFrame({"id": range(12), "no": 3, "yes": 4}), "'id' of counts numbers the rows"),
+        (catreg.datasets.load("housing"), "is the category"),
         ([1, 2], "must be a table"),
     ],
 )

@@ -204,6 +204,7 @@ def test_a_tree_survives_pickling():
     [
         ("Sat ~ Infl * Type", {}, FormulaError, "'Infl:Type' is an interaction"),
         ("Sat ~ bs(Freq, df=4)", {}, FormulaError, "several columns"),
+        ("Sat ~ C(np.arange(72) + 0 * Freq)", {}, FormulaError, "only memorise"),
         ("Sat ~ Inlf", {}, FormulaError, "Did you mean 'Infl'"),
         ("Sat ~ Infl", {"counts": "share"}, DataError, "'share' is 0.21 in the row labelled 0"),
         ("Sat ~ Infl", {"weights": "Freq"}, DataError, "counts="),

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 from numpy.polynomial import chebyshev
-from scipy import optimize, special
+from scipy import interpolate, optimize, special
 
 from catreg.arrays import Floats, Ints
 from catreg.bayes.sampler import Draws, draw
 
 _NODES = 12  # interpolation points per doubling of the count
 _STIRLING_FROM = 1e3
+_GRID = 1.5 * np.arange(-14, 18)  # in t, about its mode
 _NUDGES = np.array([-0.01, 0.01])  # in t, to find curvatures from slopes
 
 
@@ -82,6 +83,13 @@ class _Posterior:
         below, above = self(t + _NUDGES, mean)[1]
         return t, max((below - above) / np.ptp(_NUDGES), 0.1) ** -0.5
 
+    def best_means(self, t: Floats, mean: Floats, steps: int) -> Floats:
+        """Approach the mode of the mean at each t, where it is proportional to the slopes."""
+        for _ in range(steps):
+            pull = self(t, mean)[2] + 1
+            mean = pull / pull.sum(axis=1, keepdims=True)
+        return mean
+
 
 def draw_concentration(counts: Floats, mean: Floats, n: int, rng: np.random.Generator) -> Draws:
     """Draw the concentration of a Dirichlet whose mean is known."""
@@ -97,43 +105,42 @@ def draw_concentration(counts: Floats, mean: Floats, n: int, rng: np.random.Gene
 
 
 def draw_concentration_and_mean(table: pd.DataFrame, n: int, rng: np.random.Generator) -> Draws:
-    """Draw the concentration, in the first column, and the mean under a uniform prior."""
+    """Draw the concentration, in the first column, and the mean under a uniform prior.
+
+    The mean is the softmax of one value per category. Where those lie, and how tightly, depends
+    on the concentration, so they are drawn as standard scores about their mode at each t.
+    """
     counts = table.to_numpy()
     posterior = _Posterior(counts, np.arange(table.shape[1]))
-    pull = counts.sum(axis=0) + 1
-    for _ in range(6):  # only to scale the sampler, so near the mode is enough
-        t, t_scale = posterior.peak(pull / pull.sum())
-        for _ in range(10):  # at the mode, the mean is proportional to these slopes
-            pull = posterior(np.array([t]), pull / pull.sum())[2][0] + 1
-    centre = pull / pull.sum()
-    below, above = posterior(t + _NUDGES, centre)[2]
-    information = pull - (above - below) / np.ptp(_NUDGES)
-    # The mean is the softmax of one free value per category. Their common shift means nothing, so
-    # it gets the normal distribution that leaves the values nearly independent.
-    scales, shift = information**-0.5, np.sqrt(information / information.sum())
-
-    # A higher concentration pins the mean down, until the groups' own sizes limit it. The values
-    # are scaled to match, or a few large groups would make a funnel that the chains cannot enter.
-    groups, categories = np.count_nonzero(counts.sum(axis=1)), len(centre)
-    size = counts.sum() / groups
-    bends = np.log([size, size * (groups + categories) / (counts.sum() + categories)])
-
-    def log_width(t: Floats | float) -> Floats:
-        return (np.logaddexp(t, bends[0]) - np.logaddexp(t, bends[1])) / 2
+    mean = (counts.sum(axis=0) + 1) / (counts.sum() + counts.shape[1])
+    for _ in range(6):  # this only scales the sampler, so near the mode is enough
+        t, t_scale = posterior.peak(mean)
+        mean = posterior.best_means(np.array([t]), mean, 10)[0]
+    grid = t + _GRID
+    modes = posterior.best_means(grid, mean, 40)
+    below, above = (posterior(grid + nudge, modes)[2] for nudge in _NUDGES)
+    information = 1 + ((below + above) / 2 - (above - below) / np.ptp(_NUDGES)).clip(0)
+    guide = interpolate.CubicSpline(grid, np.log([modes, information**-0.5]), 1, "clamped")
+    # A shift of all the values means nothing. Giving it this normal leaves them nearly independent.
+    shift = np.sqrt(information[_GRID == 0][0] / information[_GRID == 0].sum())
 
     def unpack(z: Floats) -> tuple[Floats, Floats, Floats]:
-        ts = t + t_scale * z[:, :1]
-        width = np.exp(log_width(ts) - log_width(t))
-        return ts, width, special.softmax(np.log(centre) + width * scales * z[:, 1:], axis=1)
+        ts = t + t_scale * z[:, 0]
+        centres, log_scales = guide(ts.clip(grid[0], grid[-1]))
+        scales = np.exp(log_scales)
+        return ts, scales, special.softmax(centres + scales * z[:, 1:], axis=1)
 
     def density(z: Floats) -> tuple[Floats, Floats]:
-        ts, width, means = unpack(z)
-        value, slope, slopes = posterior(ts[:, 0], means)
-        pull = width * scales * (slopes + 1 - means * (slopes + 1).sum(axis=1, keepdims=True))
-        common, widening = z[:, 1:] @ shift, special.expit(ts - bends) @ [0.5, -0.5]
-        value += np.log(means).sum(axis=1) + (categories - 1) * np.log(width[:, 0]) - common**2 / 2
-        slope += widening * ((pull * z[:, 1:]).sum(axis=1) + categories - 1)
-        return value, np.column_stack([t_scale * slope, pull - np.outer(common, shift)])
+        ts, scales, means = unpack(z)
+        value, slope, slopes = posterior(ts, means)
+        scores, stretch = z[:, 1:], shift / scales
+        common, total_stretch = scores @ shift, stretch.sum(axis=1, keepdims=True)
+        value += np.log(means * scales).sum(axis=1) + np.log(total_stretch[:, 0]) - common**2 / 2
+        pull = slopes + 1 - means * (slopes + 1).sum(axis=1, keepdims=True)
+        drift, widening = guide(ts.clip(grid[0], grid[-1]), nu=1)
+        by_width = pull * scales * scores + 1 - stretch / total_stretch
+        slope += (pull * drift + by_width * widening).sum(axis=1)
+        return value, np.column_stack([t_scale * slope, pull * scales - np.outer(common, shift)])
 
     def report(z: Floats) -> Floats:
         ts, _, means = unpack(z)

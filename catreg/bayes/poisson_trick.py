@@ -24,7 +24,7 @@ from catreg.engine.newton import Objective, climb
 from catreg.engine.problem import Problem
 from catreg.errors import ConvergenceError, DataError, FormulaError, listing
 from catreg.linalg import dense, solve_square
-from catreg.tallies import Tally, for_each, matched, tails, whole_number
+from catreg.tallies import Tally, for_each, matched, refuse_options, tails, whole_number
 from catreg.threads import single_threaded_blas
 
 _MOST_COEFFICIENTS = 1000
@@ -70,6 +70,7 @@ def integrated_likelihood(
     counts: Hashable | None = None,
     levels: Sequence[Any] | None = None,
     aggregate: Sequence[Hashable] | Hashable | None = None,
+    **others: Any,
 ) -> IntegratedLikelihood:
     """The Poisson surrogate's likelihood, with each stratum's baseline u integrated out.
 
@@ -95,6 +96,7 @@ def integrated_likelihood(
     >>> round(float(np.exp(loglike([0.0]))), 6)  # 3/8, over the total of 3
     0.125
     """
+    refuse_options(others, "integrated_likelihood")
     prior = matched([shape, rate], pd.Index(["shape", "rate"]), "[shape, rate]")
     if prior.any() and not prior.all():
         raise DataError(
@@ -168,6 +170,7 @@ def baseline_logit_posterior(
     levels: Sequence[Any] | None = None,
     n: int = 4000,
     rng: Seed = None,
+    **others: Any,
 ) -> CoefficientPosterior:
     """Draw the coefficients of a baseline logit, up to 1,000 of them, from their posterior.
 
@@ -202,6 +205,7 @@ def baseline_logit_posterior(
     >>> bool((posterior.draws["High:Infl[T.High]"] > 0).all())
     True
     """
+    refuse_options(others, "baseline_logit_posterior")
     n = whole_number(n, "n", LEAST_DRAWS)
     problem = _problem(formula, data, reference, Options(counts, levels))
     labels = _labels(problem)

@@ -9,7 +9,7 @@ from catreg.data.intake import take_in
 from catreg.data.options import Options
 from catreg.errors import DataError, FormulaError
 from catreg.formula.terms import Formula
-from catreg.tallies import whole_number
+from catreg.tallies import refuse_options, whole_number
 from catreg.tree.growing import Limits, grow
 from catreg.tree.result import ClassificationTree
 from catreg.tree.training import Training
@@ -56,9 +56,7 @@ def classification_tree(
     >>> tree.n_leaves, round(tree.residual_mean_deviance, 4), tree.misclassified
     (6, 0.1253, 4)
     """
-    if others:
-        Options.read(others)  # for its advice on weights= and on misspellings
-        raise TypeError(f"A tree has no option {next(iter(others))!r}.")
+    refuse_options(others, "classification_tree")
     if not (isinstance(min_gain, int | float | np.number) and 0 <= min_gain <= 1):
         raise DataError(f"min_gain={min_gain!r} must be a share, from 0 to 1.")
     sizes = whole_number(min_split, "min_split"), whole_number(min_leaf, "min_leaf")

@@ -19,6 +19,7 @@ from catreg.tree.pruning import random_folds
 from catreg.tree.splits import Predictor
 
 _MOST_CLASSES = 1000
+_MOST_IDENTIFIERS = 20  # in so few rows, a level for each may be meant
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,15 @@ class Training:
                 "Give whole numbers."
             )
         predictors = [_predictor(v, values[source]) for v, values in sample.variables.items()]
+        for predictor in predictors if response.shape == "rows" else ():
+            if (
+                _MOST_IDENTIFIERS < len(predictor.levels or ()) == len(people)
+                and not predictor.ordered
+            ):
+                raise FormulaError(
+                    f"{predictor.name!r} has a level for each of the {len(people):,} rows, so the "
+                    f"tree would only memorise them. Remove it, as in '. - {predictor.name}'."
+                )
         cases = Cases(predictors, cells.level, people, cells.n_levels)
         return cls(formula, sample, limits, cases, source)
 
