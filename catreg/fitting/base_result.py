@@ -158,6 +158,8 @@ class BaseResult(LikelihoodModelResults):
         if r_matrix is None and column is None:
             return pd.DataFrame(matrix, self._labels, self._labels, copy=False)
         if r_matrix is None:
+            if np.asarray(column).dtype.kind in "OU":
+                column = pd.Series(np.arange(len(matrix)), self._labels)[column]
             return super().cov_params(column=column, cov_p=matrix, other=other)
         # A coefficient with no variance spoils only the combinations that involve it.
         known = super().cov_params(r_matrix, column, cov_p=np.nan_to_num(matrix), other=other)

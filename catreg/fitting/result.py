@@ -15,7 +15,7 @@ from catreg.fitting.base_result import BaseResult
 from catreg.fitting.stock import fit_stock
 from catreg.fitting.summary import Summary, summarise
 from catreg.inference import diagnostics, effects, goodness, parallel, predictions, selection
-from catreg.inference.covariance import Covariance
+from catreg.inference.covariance import Covariance, exponentiated
 from catreg.inference.profile import profile_limits
 from catreg.inference.statistics import log_fitted, sufficient_statistics
 
@@ -94,7 +94,7 @@ class Result(BaseResult):
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The model in words, its coefficients with limits at 1 - `alpha`, and its fit."""
-        self._problem.sample.all_rows()
+        self._problem.sample.all_rows()  # refuses after remove_data()
         return summarise(self._statistics, self._covariance, self.coefficients(alpha=alpha), alpha)
 
     def coefficients(
@@ -159,7 +159,8 @@ class Result(BaseResult):
         Parameters
         ----------
         data : DataFrame, optional
-            By default, the fitted rows.
+            By default, the fitted rows. If it has the fit's columns of counts or of survey
+            weights, they weight the averages.
         at : dict, optional
             Values for some columns, such as ``{"dose": [1, 2, 4], "sex": "F"}``.
         by : str or list of str, optional
@@ -369,24 +370,9 @@ def _coefficient_table(
     covariance: Covariance, exponentiate: bool, alpha: float, interval: str
 ) -> pd.DataFrame:
     estimate = covariance.estimate
-    values, errors = estimate.coefficients, covariance.standard_errors
-    with np.errstate(all="ignore"):
-        statistic = values / errors
-        limits = values + covariance.critical_value(alpha) * errors * np.array([[-1], [1]])
+    table = covariance.table(estimate.coefficients, covariance.standard_errors, alpha)
+    table.insert(0, "equation", [c.equation for c in estimate.problem.coefficients])
+    table.insert(1, "term", [c.column for c in estimate.problem.coefficients])
     if interval == "profile":
-        limits = profile_limits(covariance, alpha).T
-    if exponentiate:
-        with np.errstate(over="ignore"):
-            values, limits = np.exp(values), np.exp(limits)
-    return pd.DataFrame(
-        {
-            "equation": [coefficient.equation for coefficient in estimate.problem.coefficients],
-            "term": [coefficient.column for coefficient in estimate.problem.coefficients],
-            "estimate": values,
-            "std_error": errors,
-            "statistic": statistic,
-            "p_value": covariance.p_values(statistic),
-            "conf_low": limits[0],
-            "conf_high": limits[1],
-        }
-    )
+        table[["conf_low", "conf_high"]] = profile_limits(covariance, alpha)
+    return exponentiated(table) if exponentiate else table

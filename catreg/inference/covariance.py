@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+import pandas as pd
 from scipy import sparse, stats
 
 from catreg.arrays import Bools, Floats, Index, Ints, Matrix
@@ -21,6 +22,12 @@ from catreg.inference.statistics import Statistics
 from catreg.linalg import clean_product, dense, row_lengths, sandwich
 
 _BLOCK_ROWS = 1 << 15
+
+
+def exponentiated(table: pd.DataFrame) -> pd.DataFrame:
+    """A `Covariance.table` of logarithms, with its estimates and limits as ratios."""
+    with np.errstate(over="ignore"):
+        return table.assign(**np.exp(table[["estimate", "conf_low", "conf_high"]]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +83,22 @@ class Covariance:
     def p_values(self, statistics: Floats) -> Floats:
         size = np.abs(statistics)
         return 2 * (stats.norm.sf(size) if self.df is None else stats.t.sf(size, self.df))
+
+    def table(self, values: Floats, errors: Floats, alpha: float) -> pd.DataFrame:
+        """Estimates with their Wald tests and limits."""
+        reach = self.critical_value(alpha) * errors
+        with np.errstate(divide="ignore", invalid="ignore"):
+            statistic = values / errors
+        return pd.DataFrame(
+            {
+                "estimate": values,
+                "std_error": errors,
+                "statistic": statistic,
+                "p_value": self.p_values(statistic),
+                "conf_low": values - reach,
+                "conf_high": values + reach,
+            }
+        )
 
 
 def covariance_of(estimate: Estimate, statistics: Statistics | None = None) -> Covariance:

@@ -5,22 +5,23 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from catreg.arrays import Bools, Floats
-from catreg.columns import as_factor
+from catreg.arrays import Bools, Floats, Ints
 from catreg.data.counts import Cells, Table
-from catreg.data.frames import Columns
 from catreg.data.new_rows import read_new_rows
 from catreg.data.rows import Rows
 from catreg.data.sample import Sample
-from catreg.data.strata import classified_strata, named_strata
+from catreg.data.strata import Strata, classified_strata, named_strata
 from catreg.display import Document, Markup, render_table, render_text
 from catreg.engine.estimate import Estimate
+from catreg.engine.problem import Problem
 from catreg.errors import DataError
-from catreg.inference.nesting import kernel, rows_as_seen_by
+from catreg.inference.nesting import kernel, rows_as_seen_by, test_kind
 from catreg.inference.statistics import Statistics, log_fitted, unit_deviances
 
 _TOLERANCE = 1e-6
+_OTHER_PEOPLE = "The two fits are not on the same people. Fit both to one table."
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,10 +90,12 @@ def check_equivalence(poisson: Statistics, multinomial: Estimate) -> Equivalence
             f"baseline_logit fit, not {first.model.name} and {second.model.name}."
         )
     for problem in first, second:
-        if problem.sample.held("poisson_equivalence").weights is not None:
+        if (kind := test_kind(problem)) in ("survey", "firth"):
             raise DataError(
-                "poisson_equivalence compares likelihoods, which a survey fit does not have."
+                f"poisson_equivalence compares maximum-likelihood fits, which a {kind} fit is "
+                f"not. Fit without {kind}=."
             )
+        problem.sample.held("poisson_equivalence")
     line_up = _loglinear_table if first.model.name == "loglinear" else _surrogate_table
     rows, fitted, listed, stray = line_up(poisson.estimate, multinomial)
     observed, logs = rows.counts.table() * 1.0, log_fitted(multinomial, rows)
@@ -101,7 +104,7 @@ def check_equivalence(poisson: Statistics, multinomial: Estimate) -> Equivalence
         np.allclose(rows.counts.totals(), own.counts.totals())
         and np.isclose(kernel(multinomial, rows), kernel(multinomial, own), rtol=1e-9)
     ):
-        raise DataError("The two fits are not on the same people. Fit both to one table.")
+        raise DataError(_OTHER_PEOPLE)
 
     difference = max(float(np.abs(fitted - np.exp(logs)).max()), stray)
     sizes = rows.counts.sizes()
@@ -142,56 +145,62 @@ def _surrogate_table(poisson: Estimate, multinomial: Estimate) -> _LinedUp:
 def _loglinear_table(poisson: Estimate, multinomial: Estimate) -> _LinedUp:
     sample, other = poisson.problem.sample, multinomial.problem
     frame, levels = sample.used_frame, other.sample.response.levels
-    response = _response_column(sample, other.sample)
-    level = as_factor(Columns(frame, [response]).values(response)).recoded(levels).codes
+    response, level = _response_levels(sample, other.sample)
     new = read_new_rows(other.sample, other.variables, frame)
     counts, means = sample.rows.counts.sizes(), np.exp(poisson.log_means(sample.rows))[0]
     usable = np.arange(len(frame)) if new.kept is None else new.kept
     cells, usable = new.rows[np.flatnonzero(level[usable] >= 0)], usable[level[usable] >= 0]
+    if np.delete(counts, usable).any():
+        raise DataError(_OTHER_PEOPLE)
 
-    if sample.options.aggregate is not None:
-        strata = named_strata(
-            frame.iloc[usable], [c for c in sample.options.aggregate if c != response], cells
-        )
-    else:
-        used = dict.fromkeys([*other.input_columns, *sample.predictor_columns])
-        spoken_for = {
-            *used,
-            response,
-            *sample.response.expressions[0].columns,
-            *sample.options.columns.values(),
-        }
-        others = [column for column in frame.columns if column not in spoken_for]
-        strata = classified_strata(
-            frame.iloc[usable],
-            level[usable],
-            other.input_columns,
-            [*(c for c in used if c != response and c not in other.input_columns), *others],
-        )
+    strata = _strata(sample, other, response, frame.iloc[usable], level[usable], cells).groups
     observed, fitted, listed = (
-        Cells(level[usable], values, len(levels)).pooled(*strata.groups).values
+        Cells(level[usable], values, len(levels)).pooled(*strata).values
         for values in (counts[usable], means[usable], None)
     )
     occupied = np.flatnonzero(observed.sum(axis=0))
-    rows = cells[strata.groups.members()[occupied]].with_counts(Table(observed[:, occupied]))
+    rows = cells[strata.members()[occupied]].with_counts(Table(observed[:, occupied]))
     stray = np.delete(means, usable).sum() + np.delete(fitted, occupied, axis=1).sum()
     return _LinedUp(rows, fitted[:, occupied], listed[:, occupied] > 0, float(stray))
 
 
-def _response_column(table: Sample, multinomial: Sample) -> Hashable:
-    """The column of the loglinear fit's table that holds the multinomial fit's response."""
+def _strata(
+    table: Sample,
+    multinomial: Problem,
+    response: Hashable,
+    frame: pd.DataFrame,
+    level: Ints,
+    cells: Rows,
+) -> Strata:
+    """The strata that a loglinear fit's cells form, once one column is taken for the response."""
+    if table.options.aggregate is not None:
+        return named_strata(frame, [c for c in table.options.aggregate if c != response], cells)
+    counted = table.response.expressions[0].columns
+    spoken_for = {response, *multinomial.input_columns, *counted, *table.options.columns.values()}
+    others = dict.fromkeys(c for c in [*table.predictor_columns, *frame] if c not in spoken_for)
+    return classified_strata(frame, level, multinomial.input_columns, list(others))
+
+
+def _response_levels(table: Sample, multinomial: Sample) -> tuple[Hashable, Ints]:
+    """The column of the loglinear fit's table that holds the other fit's response, and its codes.
+
+    Wide counts do not name it, so it is told by its levels and their totals.
+    """
     response, frame = multinomial.response, table.used_frame
-    candidates = (
-        table.predictor_columns if response.shape == "wide" else response.expressions[0].columns
-    )
+    names = frame.columns if response.shape == "wide" else response.expressions[0].columns
+    candidates = [
+        column
+        for column in frame.columns.intersection(names, sort=False)
+        if column not in multinomial.predictor_columns and frame[column].isin(response.levels).any()
+    ]
+    if not candidates:
+        raise DataError(
+            f"The loglinear fit's table has no column with the levels of {response.name!r}. "
+            "Fit both models to one long table."
+        )
     for column in candidates:
-        if (
-            column in frame.columns
-            and set(response.levels) <= set(frame[column])
-            and frame[column].notna().all()
-        ):
-            return column
-    raise DataError(
-        f"The loglinear fit's table has no complete column with the levels of {response.name!r}. "
-        "Fit both models to one long table."
-    )
+        level = pd.Index(response.levels).get_indexer(frame[column])
+        totals = np.bincount(level + 1, table.rows.counts.sizes(), len(response.levels) + 1)
+        if np.allclose(totals, [0, *multinomial.rows.counts.totals()]):
+            return column, level
+    raise DataError(_OTHER_PEOPLE)

@@ -1,6 +1,7 @@
 """Goodness of fit, with a p-value only where its reference distribution can be trusted."""
 
 from dataclasses import replace
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -35,14 +36,22 @@ def _no_test(statistics: Statistics) -> str:
             f"It is not clear whether {listing(sample.doubtful_columns)} classify the table, so "
             "there is no p-value. Name the strata with aggregate=[...]."
         )
-    return "The model has no residual df, so there is nothing to test." * (statistics.df_resid < 1)
+    if statistics.df_resid < 1:
+        return "The model has no residual df, so there is nothing to test."
+    return ""
+
+
+def _no_deviance_test(statistics: Statistics) -> str:
+    return _no_test(statistics) or (
+        _BY_PERSON if statistics.estimate.problem.sample.by_person else ""
+    )
 
 
 def chi_squared_caveat(statistics: Statistics) -> str:
     """Why the deviance may not be referred to chi-squared, or else nothing (Cochran's rule)."""
     estimate = statistics.estimate
     sample = estimate.problem.sample
-    if reason := _no_test(statistics) or _BY_PERSON * sample.by_person:
+    if reason := _no_deviance_test(statistics):
         return reason
 
     def small_cells(rows: Rows) -> Sums:
@@ -59,13 +68,17 @@ def chi_squared_caveat(statistics: Statistics) -> str:
 
 
 def goodness_of_fit(statistics: Statistics, bootstrap: int, groups: int, rng: Seed) -> NotedFrame:
+    if bootstrap is True or not isinstance(bootstrap, Integral) or bootstrap < 0:
+        raise DataError(f"bootstrap={bootstrap!r} must be the number of draws, such as 999.")
+    if not isinstance(groups, Integral) or groups < 3:
+        raise DataError(f"groups={groups!r} must be a whole number, 3 or more.")
     estimate, df = statistics.estimate, statistics.df_resid
     sample = estimate.problem.sample
     observed = np.array([statistics.deviance, statistics.pearson_chi2])
     note = chi_squared_caveat(statistics)
     p_values = np.full(2, np.nan) if note else stats.chi2.sf(observed, df)
     if bootstrap:
-        if reason := _no_test(statistics) or _BY_PERSON * sample.by_person:
+        if reason := _no_deviance_test(statistics):
             raise DataError(reason)
         simulated = _simulate(estimate, bootstrap, np.random.default_rng(rng))
         p_values = (1 + (simulated >= observed * (1 - 1e-9)).sum(axis=0)) / (1 + len(simulated))
@@ -73,7 +86,7 @@ def goodness_of_fit(statistics: Statistics, bootstrap: int, groups: int, rng: Se
     rows: dict[str, tuple[float, float, float]] = {
         name: (value, df, p) for name, value, p in zip(("deviance", "pearson"), observed, p_values)
     }
-    if sample.by_person and not _no_test(statistics):
+    if sample.by_person and sample.all_rows().is_held and not _no_test(statistics):
         rows["hosmer_lemeshow"], remark = _hosmer_lemeshow(estimate, groups)
         note += remark
     frame = pd.DataFrame(
@@ -88,8 +101,6 @@ def _simulate(estimate: Estimate, n_draws: int, rng: np.random.Generator) -> Flo
     sample = problem.sample.held("the bootstrap")
     rows = sample.by_stratum
     means, sizes = np.exp(estimate.log_means(rows)), rows.counts.sizes()
-    if not (isinstance(n_draws, int) and not isinstance(n_draws, bool) and n_draws > 0):
-        raise DataError(f"bootstrap={n_draws!r} must be the number of draws, such as 999.")
     if (rows.counts.table() % 1).any() or np.isnan(means).any():
         raise DataError("The bootstrap needs whole counts, and a fitted value for every cell.")
     model, found = replace(problem.model, reference=None), []
@@ -112,34 +123,25 @@ def _simulate(estimate: Estimate, n_draws: int, rng: np.random.Generator) -> Flo
 
 def _hosmer_lemeshow(estimate: Estimate, n_groups: int) -> tuple[tuple[float, float, float], str]:
     """Hosmer and Lemeshow's test, as Fagerland and Hosmer extend it to more than two levels."""
-    problem = estimate.problem
-    rows = problem.sample.held("the Hosmer-Lemeshow test").rows
-    shares, n_levels = np.exp(estimate.log_means(rows)), rows.counts.n_levels
-    ordinal = problem.model.scale == "ordinal"
-    if ordinal:
+    model, sample = estimate.problem.model, estimate.problem.sample.held("the Hosmer-Lemeshow test")
+    shares, n_levels = np.exp(estimate.log_means(sample.rows)), sample.rows.counts.n_levels
+    if model.scale == "ordinal":
         score = np.arange(n_levels) @ shares
+    elif model.scale == "binary":
+        score = shares[0]
     else:
-        score = (
-            1
-            - shares[
-                1
-                if problem.model.scale == "binary"
-                else problem.model.reference_level(problem.sample.response.levels)
-            ]
-        )
-    edges = np.quantile(score.round(12), np.linspace(0, 1, max(n_groups, 1) + 1)[1:-1])
-    present, group = np.unique(np.searchsorted(edges, score.round(12)), return_inverse=True)
-    observed = rows.counts.pooled(group, len(present)).values
-    expected = Table(shares).pooled(group, len(present)).values
-    statistic = float(((observed - expected)[expected > 0] ** 2 / expected[expected > 0]).sum())
-    df = (len(present) - 2) * (n_levels - 1) + (n_levels - 2) * (
-        ordinal and problem.model.separate is False
+        score = 1 - shares[model.reference_level(sample.response.levels)]
+    score = score.round(12)  # so that equal rows stay in one group
+    edges = np.quantile(score, np.linspace(0, 1, n_groups + 1)[1:-1])
+    present, group = np.unique(np.searchsorted(edges, score), return_inverse=True)
+    observed, expected = (
+        counts.pooled(group, len(present)).values for counts in (sample.rows.counts, Table(shares))
     )
-    if len(present) < n_groups or n_groups < 3:
-        return (
-            statistic,
-            df,
-            np.nan,
-        ), " The fitted values are too few and tied for Hosmer-Lemeshow groups."
-    remark = f" The Hosmer-Lemeshow test compares counts in {len(present)} groups by fitted value."
+    statistic = float(((observed - expected)[expected > 0] ** 2 / expected[expected > 0]).sum())
+    shares_slopes = model.scale == "ordinal" and model.separate is not True
+    df = (n_groups - 2) * (n_levels - 1) + (n_levels - 2) * shares_slopes
+    if len(present) < n_groups:
+        remark = f" The fitted values are too tied to form {n_groups} Hosmer-Lemeshow groups."
+        return (statistic, np.nan, np.nan), remark
+    remark = f" The Hosmer-Lemeshow test compares counts in {n_groups} groups by fitted value."
     return (statistic, df, float(stats.chi2.sf(statistic, df))), remark

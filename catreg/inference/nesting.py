@@ -1,5 +1,6 @@
 """Whether one model lies within another on the same people, and the proper test between them."""
 
+from collections.abc import Hashable
 from functools import partial
 
 import numpy as np
@@ -9,16 +10,17 @@ from scipy import linalg
 from catreg.arrays import Floats
 from catreg.data.new_rows import read_new_rows
 from catreg.data.rows import Blocks, HeldBlocks, Rows, Sums
+from catreg.data.sample import Sample
 from catreg.engine.curvature import Covariance as Multinomial
 from catreg.engine.curvature import Diagonal
 from catreg.engine.design import Role
 from catreg.engine.estimate import Estimate, solve
 from catreg.engine.families import Softmax
 from catreg.engine.problem import Problem
-from catreg.errors import DataError
+from catreg.errors import DataError, listing
 from catreg.inference.covariance import Covariance, covariance_of
 from catreg.inference.profile import Constrained, require_likelihood
-from catreg.inference.wald import Test, joint_test
+from catreg.inference.wald import Test, all_zero_test, joint_test
 from catreg.linalg import Cholesky, dense, generic_vector, sandwich
 
 _BLOCK_ROWS = 8192
@@ -83,12 +85,21 @@ def nested_test(small: Problem | Estimate, large: Estimate, reference: Covarianc
         df = large.n_parameters - small.n_parameters
         statistic = max(2 * (large.value - small.value), 0) if df else 0.0
         return Test.of_chi_squared(df, statistic / reference.dispersion, reference.df)
-    through, directions = embedding(problem, large.problem, whole=True)
-    if directions.shape[0] == directions.shape[1]:
-        return Test(0, 0.0, reference.df)
     if kind == "firth":
-        return _penalised_test(large, through, directions)
-    covariance = reference if large is reference.estimate else covariance_of(large)
+        return _penalised_test(large, *embedding(problem, large.problem, whole=True))
+    return _wald_test(problem, reference if large is reference.estimate else covariance_of(large))
+
+
+def _wald_test(small: Problem, covariance: Covariance) -> Test:
+    large = covariance.estimate.problem
+    labels = {coefficient.label for coefficient in small.coefficients}
+    dropped = [i for i, c in enumerate(large.coefficients) if c.label not in labels]
+    only_drops = small.sample is large.sample and len(labels) + len(dropped) == len(
+        large.coefficients
+    )
+    if only_drops and not covariance.estimate.aliased.any():
+        return all_zero_test(covariance, dropped)
+    through, directions = embedding(small, large, whole=True)
     constraints = linalg.null_space(directions.T).T if directions.size else np.eye(len(through))
     constraints[np.abs(constraints) < 1e-10] = 0
     values, root, finite = covariance.of_functions(constraints)
@@ -100,6 +111,8 @@ def nested_test(small: Problem | Estimate, large: Estimate, reference: Covarianc
 def _penalised_test(large: Estimate, through: Floats, directions: Floats) -> Test:
     """Both models take the larger one's penalty, without which their values do not compare."""
     require_likelihood(large, "likelihood-ratio test")
+    if directions.shape[0] == directions.shape[1]:
+        return Test(0, 0.0)
     if (limit := large.maximum.limit) is not None:
         through, directions = limit.project(through), linalg.orth(limit.project(directions), 1e-9)
     point, information = large.maximum.point[large.maximum.kept], large.maximum.information
@@ -140,7 +153,10 @@ class _Pair:
     def __init__(
         self, small: Problem, large: Problem, rows: Rows, small_rows: Rows | None = None
     ) -> None:
-        self.small, self.large = small.block(small_rows or rows), large.block(rows)
+        self.small, self.large = (
+            problem.block(Rows.unobserved(own.size, own.variables, own.offset))
+            for problem, own in ((small, small_rows or rows), (large, rows))
+        )
         self.relative = large.family.relative
 
     def _comparable(self, eta: Floats) -> Floats:
@@ -183,20 +199,42 @@ def _pairs(small: Problem, large: Problem) -> Blocks[_Pair]:
 def rows_as_seen_by(problem: Problem, other: Problem) -> Rows:
     """The other problem's rows and counts, with this one's variables and offset."""
     mine, theirs = problem.sample, other.sample
-    if mine.is_row_for_row(theirs):
+    if _in_step(problem, theirs):
         return mine.rows
-    rows = read_new_rows(mine, problem.variables, theirs.used_frame).rows
+    if absent := [c for c in problem.input_columns if c not in theirs.column_names]:
+        raise DataError(
+            f"The fits cannot be lined up: one uses {listing(absent)}, which the other's data "
+            "lack. Fit both to one frame."
+        )
+    try:
+        rows = read_new_rows(mine, problem.variables, theirs.used_frame).rows
+    except DataError:  # a level that only the other's people are at
+        raise different_people(problem, other) from None
     if rows.size != theirs.rows.size:
         raise different_people(problem, other)
     return rows.with_counts(theirs.rows.counts)
 
 
+def _in_step(problem: Problem, theirs: Sample) -> bool:
+    """Whether the rows pair off in order. Equal counts do not show it, in data sorted by level."""
+
+    def is_shuffled(column: Hashable) -> bool:
+        one, other = (
+            pd.util.hash_pandas_object(sample.used_frame[column], index=False).to_numpy()
+            for sample in (problem.sample, theirs)
+        )
+        return not np.array_equal(one, other) and one.sum() == other.sum()
+
+    shared = (column for column in problem.input_columns if column in theirs.column_names)
+    return problem.sample.is_row_for_row(theirs) and not any(map(is_shuffled, shared))
+
+
 def different_people(first: Problem, second: Problem) -> DataError:
     one, other = first.sample, second.sample
     return DataError(
-        f"The fits are not on the same people: one has {one.n_units:,g} observations of "
+        f"The fits are not on the same people: one has {one.n_units:,.12g} observations of "
         f"{one.response.name!r} ({one.n_dropped:,} rows dropped for missing values), and the other "
-        f"{other.n_units:,g} of {other.response.name!r} ({other.n_dropped:,} dropped). Fit both to "
+        f"{other.n_units:,.12g} of {other.response.name!r} ({other.n_dropped:,} dropped). Fit both to "
         "the same complete rows, or make the smaller with update()."
     )
 
@@ -225,19 +263,22 @@ def check_comparable(small: Estimate, large: Estimate) -> None:
 def _check_same_people(small: Estimate, large: Problem) -> None:
     """The smaller fit must have the likelihood on the larger's data that it has on its own."""
     mine, theirs = (p.sample.held("a comparison of separate fits") for p in (small.problem, large))
-    alike = mine.response.levels == theirs.response.levels or mine.rows.are_events
-    if not (alike and mine.rows.counts.n_levels == theirs.rows.counts.n_levels):
-        raise different_people(small.problem, large)
-    if not np.allclose(mine.rows.counts.totals(), theirs.rows.counts.totals(), rtol=1e-12):
-        raise different_people(small.problem, large)
-    if not mine.is_row_for_row(theirs):
+    unlabelled = mine.response.scale in ("count", "binary")  # wide columns name their own levels
+    same = (
+        mine.rows.counts.n_levels == theirs.rows.counts.n_levels
+        and (unlabelled or mine.response.levels == theirs.response.levels)
+        and np.allclose(*(s.weighted_rows.counts.totals() for s in (mine, theirs)), rtol=1e-12)
+    )
+    if same and not _in_step(small.problem, theirs):
         rows = rows_as_seen_by(small.problem, large)
         rows = rows if theirs.weights is None else rows.weighted(theirs.weights)
-        if not np.isclose(kernel(small, rows), kernel(small, mine.weighted_rows), rtol=1e-10):
-            raise different_people(small.problem, large)
+        same = bool(np.isclose(kernel(small, rows), kernel(small, mine.weighted_rows), rtol=1e-10))
+    if not same:
+        raise different_people(small.problem, large)
 
 
 def kernel(estimate: Estimate, rows: Rows) -> float:
-    """The sum over people, or events, of the log of their fitted mean."""
-    counts = rows.counts.table()
-    return float(counts[counts > 0] @ estimate.log_means(rows)[counts > 0])
+    """The log-likelihood of some rows, without the terms that no model changes."""
+    counts, logs = rows.counts.table(), estimate.log_means(rows)
+    expected = np.exp(logs).sum() if rows.are_events else 0
+    return float(counts[counts > 0] @ logs[counts > 0] - expected)

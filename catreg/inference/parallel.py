@@ -24,6 +24,7 @@ from catreg.progress import progress
 def parallel_tests(covariance: Covariance, method: str) -> NotedFrame:
     check_choice("method", method, ("lr", "brant"))
     problem = covariance.estimate.problem
+    problem.sample.all_rows()  # refuses after remove_data()
     shared = [term for term in problem.formula.terms if not problem.model.is_separate(term)]
     if not shared or problem.family.n_equations < 2:
         raise DataError(
@@ -51,14 +52,12 @@ def _freeing(covariance: Covariance, terms: list[Term]) -> Test:
     separate = frozenset(
         t for t in problem.formula.terms if t in terms or problem.model.is_separate(t)
     )
+    model = replace(problem.model, separate=separate)
     try:
-        large = refit(
-            Problem(replace(problem.model, separate=separate), problem.formula, problem.sample),
-            estimate,
-        )
-        return nested_test(estimate, large, covariance)
+        large = refit(Problem(model, problem.formula, problem.sample), estimate)
+        return nested_test(estimate, large, covariance_of(large))
     except (ConvergenceError, DataError, FormulaError) as error:
-        return Test(np.nan, np.nan, note=f"the larger fit fails: {error}")
+        return Test.of_failed_fit(error)
 
 
 def dichotomies(covariance: Covariance) -> Covariance:

@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 
 from catreg.arrays import Floats, Ints
-from catreg.data.frames import check_column, snapshot
+from catreg.data.frames import Columns, check_column, snapshot
 from catreg.data.new_rows import read_new_rows
 from catreg.data.options import as_list
 from catreg.data.rows import Rows, Sums, add_up
-from catreg.data.sample import units
+from catreg.data.sample import Sample, units
 from catreg.data.strata import Groups
 from catreg.engine.estimate import Estimate
 from catreg.engine.families import from_the_end
 from catreg.errors import DataError, suggestion
+from catreg.formula.expression import Expression
 from catreg.inference.covariance import Covariance, group_totals
 from catreg.linalg import dense, row_lengths
 from catreg.links import LINKS
@@ -27,6 +28,7 @@ from catreg.threads import in_threads
 
 MAX_GRID_POINTS = 1_000_000
 _BLOCK_ROWS = 16_384
+_GLANCE_ROWS = 2_000
 
 
 def predict(estimate: Estimate, data: Any) -> pd.DataFrame | pd.Series:
@@ -50,9 +52,8 @@ class Quantities:
     @property
     def levels(self) -> Sequence[Any]:
         response = self.covariance.estimate.problem.sample.response
-        return response.levels[
-            : 1 if response.scale == "binary" else -1 if self.cumulative else None
-        ]
+        last_is_implied = self.cumulative or response.scale == "binary"
+        return response.levels[:-1] if last_is_implied else response.levels
 
     def _of(self, rows: Rows) -> tuple[Floats, Any, Any]:
         """Quantities by rows, the rows' block, and each quantity's gradient in the slots."""
@@ -112,14 +113,14 @@ class Population:
     def of(
         cls, estimate: Estimate, data: Any, by: Any, set_later: Sequence[Hashable] = ()
     ) -> "Population":
-        problem, by = estimate.problem, [] if by is None else as_list(by)
-        sample = problem.sample
+        problem, sample = estimate.problem, estimate.problem.sample
+        by = [c for c in dict.fromkeys(() if by is None else as_list(by)) if c not in set_later]
         if data is None:
             frame = sample.held("an average without data").used_frame
             weights = units(sample.rows) * (1 if sample.weights is None else sample.weights)
         else:
             frame = snapshot(data)
-            weights = sample.people_in(frame)
+            weights = _weights_in(frame, sample)
         needed = [column for column in problem.input_columns if column not in set_later]
         for column in [*needed, *by]:
             check_column(column, frame.columns, "an average")
@@ -127,8 +128,10 @@ class Population:
         usable = frame.notna().all(axis=1).to_numpy() & (weights > 0)
         if not usable.any():
             raise DataError("There are no complete rows to average over.")
-        frame, weights = frame[usable], weights[usable]
-        if 2 * len(frame[:2000].drop_duplicates()) < len(frame[:2000]) or frame.columns.empty:
+        if not usable.all():
+            frame, weights = frame[usable], weights[usable]
+        glance = frame.iloc[:_GLANCE_ROWS]
+        if frame.columns.empty or 2 * len(glance.drop_duplicates()) < len(glance):  # worth pooling
             alike = Groups.by(frame, frame.columns)
             frame, weights = frame.iloc[alike.members()], np.bincount(alike.codes, weights) * 1.0
         group = (
@@ -139,19 +142,38 @@ class Population:
         labels = frame[by].iloc[Groups(group, group.max() + 1).members()].reset_index(drop=True)
         return cls(estimate, frame, weights / np.bincount(group, weights)[group], group, labels)
 
-    def average(
-        self, quantities: Quantities, changes: Mapping[Hashable, Any], per: Floats | float = 1.0
-    ) -> tuple[Floats, Floats]:
-        """Group means with some columns changed, each row divided by `per`; and their root."""
+    def rows(self, changes: Mapping[Hashable, Any]) -> Rows:
+        """The rows with some columns changed."""
         problem, frame = self.estimate.problem, self.frame.copy(deep=False)
         for column, values in changes.items():
             frame[column] = values
-        new = read_new_rows(problem.sample, problem.variables, frame)
-        if new.rows.size < len(frame):
+        rows = read_new_rows(problem.sample, problem.variables, frame).rows
+        if rows.size < len(frame):
             raise DataError(
-                "Some rows to average over are at a level with no fitted rows. Drop them."
+                "Some rows to average over are missing a value, or at a level with no fitted "
+                "rows. Drop them from the data, or from at=."
             )
-        return quantities.totals(new.rows, self.weights / per, self.group, len(self.labels))
+        return rows
+
+    def average(
+        self, quantities: Quantities, rows: Rows, times: Floats | float = 1.0
+    ) -> tuple[Floats, Floats]:
+        """Group means of the quantities at `rows`, each times a number; and their root."""
+        weights = self.weights * times
+        used = slice(None) if weights.all() else np.flatnonzero(weights)
+        return quantities.totals(rows[used], weights[used], self.group[used], len(self.labels))
+
+
+def _weights_in(frame: pd.DataFrame, sample: Sample) -> Floats:
+    """Each row's people and survey weight, as far as the frame has the fit's columns for them."""
+    weights, survey = sample.people_in(frame), sample.options.survey
+    for column in () if survey is None else (survey.weights, survey.subset):
+        if column is not None and column in frame.columns:
+            columns = Columns(frame, [column])
+            if columns.kept is not None:
+                raise DataError(f"{column!r} weights the average, but has missing values.")
+            weights = weights * columns.nonnegative(Expression.of_column(column), "a weight")
+    return weights
 
 
 def predictions(
@@ -166,7 +188,7 @@ def predictions(
     problem = estimate.problem
     if cumulative and problem.model.scale != "ordinal":
         raise DataError(f"{problem.model.name} has no ordered levels, so nothing is cumulative.")
-    grid = _grid(at or {}, problem.input_columns)
+    grid = _grid({} if at is None else at, problem.input_columns)
     if by is None and (not at or set(problem.input_columns) <= set(at)):
         data = grid if at else data
         new = read_new_rows(problem.sample, problem.variables, data)
@@ -175,11 +197,13 @@ def predictions(
     else:
         population = Population.of(estimate, data, by, list(grid.columns))
         points = [dict(zip(grid.columns, point)) for point in grid.itertuples(False)] or [{}]
-        found = [population.average(quantities, point) for point in progress(points, "Averaging")]
+        found = [
+            population.average(quantities, population.rows(point))
+            for point in progress(points, "Averaging")
+        ]
         values = np.vstack([means for means, _ in found])
         errors = np.vstack([np.linalg.norm(root, axis=-1) for _, root in found])
-        groups = population.labels.drop(columns=grid.columns, errors="ignore")
-        labels = grid.merge(groups, how="cross") if at else groups
+        labels = grid.merge(population.labels, how="cross") if at else population.labels
     table = _with_limits(quantities, values.ravel(), errors.ravel(), alpha)
     tidy = beside(labels, quantities.levels, table)
     return tidy.reset_index(drop=True) if at or by is not None else tidy

@@ -75,34 +75,47 @@ def profile_limits(covariance: Covariance, alpha: float) -> Floats:
     return limits
 
 
-def _limits(estimate: Estimate, number: int, target: float) -> tuple[float, float]:
+def _limits(estimate: Estimate, number: int, target: float) -> list[float]:
     maximum, sign = estimate.maximum, estimate.signs[number]
     if np.isnan(sign):  # the supremum is reached at any value
-        return -np.inf, np.inf
+        return [-np.inf, np.inf]
     function = dense(estimate.problem.to_user[[number]])[0]
-    if sign:
-        unit = np.abs(function).max()
-        excess = _Profile(
-            estimate, estimate.problem.likelihood, function, maximum.point, None
-        ).excess(target)
-        start = float(function @ maximum.point)
-        start = np.clip(start, -5 * unit, 5 * unit)
-        limit = _root(excess, start, unit * (sign if excess(start) > 0 else -sign))
-        return (limit, np.inf) if sign > 0 else (-np.inf, limit)
-    function, point = function[maximum.kept], maximum.point[maximum.kept]
-    leverage = maximum.factor.solve(function)
-    centre, variance = float(function @ point), float(function @ leverage)
-    low, high = (
-        _root(
-            _Profile(estimate, estimate.likelihood, function, point, leverage / variance).excess(
-                target
-            ),
-            centre,
-            side * 1.05 * target * np.sqrt(variance),
-        )
-        for side in (-1, 1)
-    )
-    return low, high
+    if not sign:
+        return [_limit(estimate, function[maximum.kept], side * target) for side in (-1, 1)]
+    unit = np.abs(function).max()
+    profile = _Profile(estimate, estimate.problem.likelihood, function, maximum.point, None)
+    excess, start = profile.excess(target), np.clip(function @ maximum.point, -5 * unit, 5 * unit)
+    limit = _root(excess, start, unit * (sign if excess(start) > 0 else -sign))
+    return sorted([limit, sign * np.inf])
+
+
+def _limit(estimate: Estimate, function: Floats, reach: float) -> float:
+    """Where the signed root of twice the fall is `reach`, for a function with a finite estimate."""
+    maximum, likelihood = estimate.maximum, estimate.likelihood
+    top, pull = maximum.point[maximum.kept], maximum.factor.solve(function)
+    error = np.sqrt(function @ pull)
+
+    # Venzon and Moolgavkar's iteration, on the fit's own information: one cheap pass a step.
+    objective = Penalised(likelihood) if estimate.problem.sample.options.firth else likelihood
+    point, previous = top + pull * reach / error, abs(reach)
+    while True:
+        value, score, _ = objective(point, None)
+        rise = maximum.factor.solve(score)
+        room = reach**2 + 2 * (value - maximum.value) + score @ rise
+        if not 0 < room < np.inf:
+            break
+        multiplier = np.copysign(np.sqrt(room), reach) / error
+        step = rise + multiplier * pull
+        length = np.sqrt(abs(step @ (score + multiplier * function)))  # in standard errors
+        if length < 1e-7:
+            return float(function @ (point + step))
+        if length > previous / 2:
+            break
+        point, previous = point + step, length
+
+    # The likelihood is too far from quadratic for that, so bracket the limit with refits.
+    profile = _Profile(estimate, likelihood, function, top, pull / error**2)
+    return _root(profile.excess(abs(reach)), float(function @ top), 1.05 * reach * error)
 
 
 class _Profile:

@@ -12,12 +12,13 @@ from catreg.data.options import as_list
 from catreg.display import NotedFrame
 from catreg.engine.estimate import Estimate
 from catreg.engine.problem import Problem
-from catreg.errors import DataError, FormulaError, check_choice, listing, warn
+from catreg.errors import ConvergenceError, DataError, FormulaError, check_choice, listing, warn
 from catreg.formula.expression import Scope
 from catreg.formula.terms import Formula, Term, revise_formula, variables_of
 from catreg.inference.covariance import Covariance, covariance_of
 from catreg.inference.nesting import describe_tests, nested_test, refit, test_kind, tests_frame
 from catreg.inference.statistics import Statistics
+from catreg.inference.wald import Test
 from catreg.progress import progress
 
 
@@ -122,16 +123,20 @@ def additions(estimate: Estimate, scope: str | Sequence[str]) -> NotedFrame:
             "lacks its margins. Add the main effects of an interaction first."
         )
     for member in progress(candidates, "Adding terms"):
-        large = refit(_with(base.problem, member), base)
-        tests[member.name] = nested_test(base, large, covariance_of(large))
-        aic.append(_aic(large))
+        try:
+            large = refit(_with(base.problem, member), base)
+            tests[member.name] = nested_test(base, large, covariance_of(large))
+            aic.append(_aic(large))
+        except (ConvergenceError, DataError) as error:
+            tests[member.name] = Test.of_failed_fit(error)
+            aic.append(np.nan)
     return _with_aic(tests_frame(tests), aic, base, f"Single additions.{remark}")
 
 
 def _revised(problem: Problem, text: str) -> tuple[Formula, Problem | None]:
     """A formula read against the fit's own, and the fit's problem on a sample that serves it."""
     sample = problem.sample
-    scope = Scope(sample.column_names, len(sample.frame))
+    scope = Scope(sample.column_names, len(sample.frame) if sample.all_rows().is_held else None)
     formula = revise_formula(problem.formula, text, scope)
     wider = sample.including(variables_of(formula.terms), scope.borrowed)
     return formula, None if wider is sample else Problem(problem.model, problem.formula, wider)

@@ -35,6 +35,10 @@ class Test(NamedTuple):
             df, statistic if df_denominator is None or not df else statistic / df, df_denominator
         )
 
+    @classmethod
+    def of_failed_fit(cls, error: Exception) -> "Test":
+        return cls(np.nan, np.nan, note=f"the larger fit fails: {error}")
+
     @property
     def p_value(self) -> float:
         if self.df_denominator is None:
@@ -69,6 +73,13 @@ def user_test(covariance: Covariance, matrix: Any, targets: Floats | float = 0.0
         names = [c.label for c, at in zip(covariance.estimate.problem.coefficients, involved) if at]
         return Test(len(values), np.nan, covariance.df, f"no finite estimate of {listing(names)}")
     return joint_test(values - targets, root, covariance.df)
+
+
+def all_zero_test(covariance: Covariance, numbers: Sequence[int]) -> Test:
+    """Test that the coefficients with these numbers are zero."""
+    picks = Entries.ones(np.arange(len(numbers)), np.array(numbers, int))
+    shape = (len(numbers), len(covariance.estimate.aliased))
+    return user_test(covariance, assemble([picks], shape))
 
 
 def _hypothesis(covariance: Covariance, hypothesis: Any) -> tuple[Floats, Floats]:
@@ -140,12 +151,7 @@ def wald_test_terms(
         (part, [n for name in members if part in name for n in members[name]])
         for part in combine_terms
     ]
-    tests = []
-    for name, found in groups:
-        picks = Entries.ones(np.arange(len(found)), np.array(found, int))
-        tests.append(
-            (name, user_test(covariance, assemble([picks], (len(found), len(estimate.aliased)))))
-        )
+    tests = [(name, all_zero_test(covariance, found)) for name, found in groups]
     tests += [
         (name, user_test(covariance, *_hypothesis(covariance, r))) for name, r in extra_constraints
     ]
@@ -182,7 +188,9 @@ def t_test_pairwise(
     if len(term.variables) > 1 or not isinstance(factor, Factor):
         raise FormulaError(f"{name!r} is not a single factor, so it has no pairs of levels.")
     labels = [str(level) for level in (factor.levels if labels is None else labels)]
-    (coding,) = next(s.codings for role, s in problem.design.subterms if s.term == term)
+    if len(labels) != len(factor.levels):
+        raise DataError(f"factor_labels= needs a name for each of {listing(factor.levels)}.")
+    (coding,) = next(s.codings for _, s in problem.design.subterms if s.term == term)
     assert coding.weights is not None
     by_level = np.zeros((coding.n_levels, len(coding.suffixes)))
     by_level[coding.weights.rows, coding.weights.columns] = coding.weights.values
@@ -210,5 +218,5 @@ def t_test_pairwise(
         contrasts=contrasts,
         term=term.name,
         contrast_labels=names,
-        contrast_matrix=matrix,
+        term_encoding_matrix=by_level,
     )
