@@ -35,7 +35,10 @@ class Entries(NamedTuple):
 
 def assemble(parts: list[Entries], shape: tuple[int, int]) -> Matrix:
     """Make a matrix from entries that do not overlap."""
-    if shape[0] * shape[1] <= _DENSE_ELEMENTS or not parts:
+    if (
+        shape[0] * shape[1] <= max(_DENSE_ELEMENTS, 8 * sum(part.values.size for part in parts))
+        or not parts
+    ):
         matrix = np.zeros(shape)
         for rows, columns, values in parts:
             matrix[rows, columns] = values

@@ -4,8 +4,8 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -19,14 +19,29 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _blas_threads() -> list[int]:
+    return [library.num_threads for library in _blas().lib_controllers]
+
+
 def _allowed_threads() -> int:
     """The cores this process may use, within whatever limit the user has put on BLAS."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([cores or 1, *(library["num_threads"] for library in _blas().info())])
+    return min([cores or 1, *_blas_threads()])
+
+
+def _limit_here() -> AbstractContextManager[Any]:
+    """For a BLAS whose limit is each thread's own."""
+    return _blas().limit(limits=1) if max(_blas_threads(), default=1) > 1 else nullcontext()
+
+
+def _in_passing_thread(function: Callable[[], R]) -> R:
+    """threadpoolctl lets no other thread undo a limit while the one that set it lives."""
+    with ThreadPoolExecutor(1) as passing:
+        return passing.submit(function).result()
 
 
 class _BlasHold:
-    """BLAS limits are process-wide, so the first fit in sets them and the last out restores."""
+    """A BLAS limit may be process-wide, so the first fit in sets it and the last out lifts it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -37,15 +52,16 @@ class _BlasHold:
         with self._lock:
             if not self._holders:
                 self._threads = _allowed_threads()
-                self._limits = _blas().limit(limits=1)
+                self._limits = _in_passing_thread(partial(_blas().limit, limits=1))
             self._holders += 1
         try:
-            yield self._threads
+            with _limit_here():
+                yield self._threads
         finally:
             with self._lock:
                 self._holders -= 1
                 if not self._holders:
-                    self._limits.restore_original_limits()
+                    _in_passing_thread(self._limits.restore_original_limits)
 
 
 single_threaded_blas = _BlasHold()
@@ -56,5 +72,6 @@ def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     if len(items) <= 1:
         yield from map(function, items)
         return
-    with single_threaded_blas() as threads, ThreadPoolExecutor(threads) as pool:
-        yield from (pool.map if threads > 1 else map)(function, items)
+    with single_threaded_blas() as threads:
+        with ThreadPoolExecutor(threads, initializer=_limit_here) as pool:
+            yield from (pool.map if threads > 1 else map)(function, items)

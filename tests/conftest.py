@@ -28,4 +28,8 @@ def rng():
 @pytest.fixture
 def people(housing) -> pd.DataFrame:
     """The housing table with one row for each person."""
-    return housing.loc[housing.index.repeat(housing["Freq"])].drop(columns="Freq").reset_index(drop=True)
+    return (
+        housing.loc[housing.index.repeat(housing["Freq"])]
+        .drop(columns="Freq")
+        .reset_index(drop=True)
+    )

@@ -16,7 +16,8 @@ from catreg.columns import (
     missing_rows,
     read_values,
 )
-from catreg.errors import DataError, listing, require, suggestion
+from catreg.data.arrow import from_other_library
+from catreg.errors import DataError, listing, suggestion
 from catreg.formula.expression import Expression
 from catreg.threads import in_threads
 
@@ -30,20 +31,16 @@ def snapshot(data: Any) -> pd.DataFrame:
     if isinstance(data, Mapping):
         data = pd.DataFrame(data)
     if not isinstance(data, pd.DataFrame):
-        data = _from_other_library(data)
+        if type(data).__module__.split(".")[0] in ("builtins", "numpy", "pandas", "pathlib"):
+            raise DataError(
+                f"The data must be a frame with named columns, not a {type(data).__name__}. "
+                "Make one with pandas.DataFrame, or read a file with pandas.read_csv."
+            )
+        return from_other_library(data)
     if not data.columns.is_unique:
         repeated = data.columns[data.columns.duplicated()].unique()
         raise DataError(f"The data have duplicate column names: {listing(repeated)}. Rename them.")
     return data.copy(deep=not _COPY_ON_WRITE)
-
-
-def _from_other_library(data: Any) -> pd.DataFrame:
-    if type(data).__module__.split(".")[0] in ("builtins", "numpy", "pandas", "pathlib"):
-        raise DataError(
-            f"The data must be a frame with named columns, not a {type(data).__name__}. "
-            "Make one with pandas.DataFrame, or read a file with pandas.read_csv."
-        )
-    return require("narwhals", "arrow").from_native(data, eager_only=True).to_pandas()
 
 
 def with_vectors(frame: pd.DataFrame, vectors: Mapping[str, Any]) -> pd.DataFrame:
@@ -106,6 +103,8 @@ class Columns:
             return self.values(expression.columns[0])
         values = expression.evaluate(self.operands(expression), self.size, learn)
         if not is_whole(values):
+            for column in expression.columns:  # an infinite input is the cause to name
+                self.values(column)
             check_finite(values, expression.name, self.index)
         return values
 

@@ -2,10 +2,14 @@
 
 from typing import Any
 
+import pandas as pd
+
 from catreg.data.frames import snapshot, with_vectors
+from catreg.data.lazy import read_lazy
 from catreg.data.options import Options
 from catreg.data.response import Scale
 from catreg.data.sample import Sample, reserved_columns
+from catreg.data.sources import lazy_source
 from catreg.formula.expression import Scope
 from catreg.formula.terms import Formula, Term, read_formula, read_terms, variables_of
 
@@ -14,12 +18,15 @@ def take_in(
     text: str, data: Any, scale: Scale, options: Options, further: str | None = None
 ) -> tuple[Formula, tuple[Term, ...], Sample]:
     """The formula, the terms of a `further` one-sided formula, and the sample for both."""
-    frame = snapshot(data)
-    scope = Scope(list(frame.columns), len(frame))
+    source = lazy_source(data)
+    frame = snapshot(data if source is None else pd.DataFrame(columns=source.columns))
+    scope = Scope(list(frame.columns), len(frame) if source is None else None)
     reserved = reserved_columns(scope.columns, options)
     formula = read_formula(text, scope, reserved)
     reserved += [column for expression in formula.response for column in expression.columns]
     terms = () if further is None else read_terms(further, scope, reserved).terms
     variables = variables_of([*formula.terms, *terms])
+    if source is not None:
+        return formula, terms, read_lazy(source, formula.response, variables, scale, options)
     frame = with_vectors(frame, scope.borrowed)
     return formula, terms, Sample.read(frame, formula.response, variables, scale, options)

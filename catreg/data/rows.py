@@ -65,6 +65,9 @@ class RowSource(Protocol):
 
     def thinned(self, size: int) -> "Rows": ...
 
+    @property
+    def is_held(self) -> bool: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -74,6 +77,7 @@ class Rows:
     variables: dict[Expression, Values]
     counts: Counts
     offset: Floats | None = None
+    is_held = True
 
     @classmethod
     def unobserved(

@@ -62,15 +62,18 @@ class Sample:
             _ = sample.strata  # so that wrong strata are refused now, and not when first used
         return sample
 
-    def like(self, frame: pd.DataFrame) -> "Sample":
-        """Another part of the same data, read with the levels and transforms learnt here."""
-        expressions = [*self.response.expressions, *self.variables]
-        columns = complete_columns(frame, expressions, self.options)
+    def like(self, frame: pd.DataFrame) -> Rows | None:
+        """The rows of another part of the same data, by the levels and transforms learnt here."""
+        columns = complete_columns(
+            frame, [*self.response.expressions, *self.variables], self.options
+        )
+        if not columns.size:
+            return None
         variables = {
             v: in_levels(columns.evaluate(v), known) for v, known in self.variables.items()
         }
         recorded = self.response.read(columns, self.options)
-        return self._of(columns, self.options, self.response, variables, recorded)
+        return self._of(columns, self.options, self.response, variables, recorded).rows
 
     @classmethod
     def _of(

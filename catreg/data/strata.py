@@ -86,9 +86,11 @@ def classified_strata(
         if groups.size < len(frame) and (groups & response).size > response.size
     }
     base = Groups.by(frame, predictors)
-    # Labels are likelier to classify than whole numbers, and those than fractions.
     kinds = {column: _numeric_rank(frame[column]) for column in chosen}
-    order = sorted(chosen, key=lambda column: (kinds[column], chosen[column].size))
+    # Those that the response's levels share most evenly come first; labels before fractions.
+    order = sorted(
+        chosen, key=lambda c: (_imbalance(chosen[c], response) * (1 + kinds[c]), kinds[c])
+    )
 
     table, columns, doubt = _Table(base, response), [], []
     for column in order:
@@ -98,19 +100,18 @@ def classified_strata(
             accepted = finer.sharing > (table.sharing / 2 if kinds[column] else 0)
             doubt += [] if accepted else [column]
         else:
-            splits = finer.strata.size > table.strata.size
-            could_be_sparse = not kinds[column] and table.cells < table.strata.size * response.size
-            accepted = splits and could_be_sparse and finer.sharing > table.sharing * 0.6
+            accepted = _classifies_sparsely(table, finer, kinds[column])
         if accepted:
             table = finer
             columns.append(column)
 
     # A percentage with few values may have been let in before the columns that make it needless.
-    for column in [column for column in reversed(columns) if kinds[column]]:
+    for column in columns[::-1]:
         strata = base
         for other in columns:
             strata = strata if other == column else strata & chosen[other]
-        if (coarser := _Table(strata, response)).cells == table.cells:
+        coarser = _Table(strata, response)
+        if coarser.cells == table.cells and not _classifies_sparsely(coarser, table, kinds[column]):
             table = coarser
             columns.remove(column)
     doubt = [c for c in doubt if _Table(table.strata & chosen[c], response).cells > table.cells]
@@ -124,9 +125,24 @@ def _numeric_rank(column: pd.Series) -> int:
     return 1 if (column.dropna().to_numpy(float) % 1 == 0).all() else 2
 
 
+def _imbalance(groups: Groups, response: Groups) -> float:
+    """The share of rows beyond their value's mean count per level: zero in a complete table."""
+    cells = groups & response
+    largest = np.zeros(groups.size)
+    np.maximum.at(largest, groups.codes[cells.members()], np.bincount(cells.codes))
+    return float(largest.sum() * response.size / len(groups.codes) - 1)
+
+
 class _Table:
     def __init__(self, strata: Groups, response: Groups) -> None:
         self.strata = strata
         self.cells = (strata & response).size
+        self.complete = self.cells == strata.size * response.size
         # The share of cells that sit in a stratum beside an earlier level of the response.
         self.sharing = 1 - strata.size / self.cells
+
+
+def _classifies_sparsely(coarse: _Table, fine: _Table, numeric_rank: int) -> bool:
+    """Whether a column that parts no cell classifies all the same, in a table with gaps."""
+    splits = fine.strata.size > coarse.strata.size
+    return splits and not (numeric_rank or coarse.complete) and fine.sharing > 0.6 * coarse.sharing

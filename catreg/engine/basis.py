@@ -108,12 +108,17 @@ def flat_block(pieces: list[Piece], n_rows: int) -> Block:
     return Block(parts, 1, starts[-1], np.empty((0, n_rows)))
 
 
-def find_basis(design: Design, blocks: Blocks[RawRows], pilot: Blocks[RawRows] | None) -> Basis:
+def find_basis(
+    design: Design,
+    blocks: Blocks[RawRows],
+    pilot: Blocks[RawRows] | None,
+    extremes: Blocks[RawRows],
+) -> Basis:
     """Scale the columns, and refine or alias the weak ones. A sound pilot spares a pass."""
     nothing = np.zeros(design.size, bool)
     if not design.size:
         return Basis(design, np.zeros((0, 0)), nothing, nothing)
-    basis = Basis(design, diagonal_matrix(1 / _extents(design, blocks)), nothing, nothing)
+    basis = Basis(design, diagonal_matrix(1 / _extents(design, extremes)), nothing, nothing)
     weak = _WEAK if design.size <= 200 else _WEAK_IF_MANY
     tolerance = np.where(design.exact | (design.roles == Role.SCALE), _ALIASED_INDICATOR, weak)
     for rows in [pilot, blocks] if pilot else [blocks]:

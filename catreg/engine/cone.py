@@ -7,14 +7,18 @@ from scipy import optimize, sparse
 
 from catreg.arrays import Bools, Floats, Ints, Matrix
 from catreg.errors import ConvergenceError
-from catreg.linalg import clean_product, dense, find_dependence, row_lengths
+from catreg.linalg import clean_product, dense, find_dependence, generic_vector, row_lengths
 
 RANK_TOLERANCE = 1e-11
 _ZERO = 1e-8
 
 
+def scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:
+    return sparse.csr_array(matrix * factors[:, None])
+
+
 def _unit_rows(matrix: Matrix) -> Matrix:
-    return sparse.csr_array(matrix * (1 / row_lengths(matrix))[:, None])
+    return scaled_rows(matrix, 1 / row_lengths(matrix))
 
 
 def _nonzero_rows(matrix: Matrix) -> Bools:
@@ -58,7 +62,7 @@ class Cone:
             return signs
         unit = _unit_rows(functions[pending])
         claimed = np.sign(unit @ self.inside)
-        signs[pending] = np.where(self._implied(unit * claimed[:, None]), claimed, np.nan)
+        signs[pending] = np.where(self._implied(scaled_rows(unit, claimed)), claimed, np.nan)
         signs[pending[claimed == 0]] = np.nan
         return signs
 
@@ -69,22 +73,29 @@ class Cone:
         side = np.sign(bounds.sum(axis=0))
         agreeing = (functions * side > 0).sum(axis=1)
         implied = agreeing == (functions != 0).sum(axis=1)
-        pending = np.flatnonzero(~implied)
-        generators, targets = (
-            (dense(unit).T, dense(functions[pending])) if len(pending) else (unit, unit)
-        )
+        # A fitted row is itself a constraint.
+        probe = generic_vector(unit.shape[1])
+        implied |= np.isin((functions @ probe).round(13), (unit @ probe).round(13))
+        pending, useful = np.flatnonzero(~implied), np.zeros(1, int)
+        targets = dense(functions[pending])
         while len(pending):
+            generators = dense(unit[useful]).T
             weights, distance = optimize.nnls(
-                generators, targets[0], maxiter=30 * len(generators) + 100
+                generators, targets[0], maxiter=50 * len(useful) + 100
             )
             # Either answer is a certificate, which settles many other rows as well.
             if distance > _ZERO:
                 witness = (generators @ weights - targets[0]) / distance
+                margins = unit @ witness
+                margins[useful] = 0
+                if margins.min() < -1e-12:  # it is none yet: more of the constraints matter
+                    useful = np.append(useful, margins.argmin())
+                    continue
                 settled = targets @ witness < -_ZERO
             else:
                 support = generators[:, weights > 0]
-                mixes = np.linalg.lstsq(support, targets.T)[0].clip(0)
-                settled = np.linalg.norm(support @ mixes - targets.T, axis=0) <= _ZERO
+                mixes = (targets @ np.linalg.pinv(support).T).clip(0)
+                settled = row_lengths(mixes @ support.T - targets) <= _ZERO
             settled[0] = True
             implied[pending[settled]] = distance <= _ZERO
             pending, targets = pending[~settled], targets[~settled]

@@ -12,6 +12,8 @@ from catreg.engine.curvature import Symmetric
 from catreg.engine.families import Derivatives, Family, Information, Sequential, dot, from_the_end
 from catreg.links import HUGE, LARGEST_EXPONENT, Link
 
+_LARGEST_LOG_SCALE = 40.0  # beyond it a finite cut could pass for an infinite one
+
 
 def _thresholds(link: Link, totals: Floats) -> Floats:
     return link.quantile((totals.cumsum()[:-1] / totals.sum()).clip(1e-15, 1 - 1e-15))
@@ -49,7 +51,7 @@ class Cumulative(Family):
     def _cuts(self, eta: Floats) -> tuple[Floats, Floats | None]:
         if not self.scaled:
             return eta, None
-        shrink = np.exp(-eta[-1].clip(-30, 30))
+        shrink = np.exp(-eta[-1].clip(-_LARGEST_LOG_SCALE, _LARGEST_LOG_SCALE))
         return np.where(np.abs(eta[:-1]) > HUGE / 2, eta[:-1], eta[:-1] * shrink), shrink
 
     def derivatives(self, eta: Floats, counts: Array, information: Information) -> Derivatives:
@@ -59,7 +61,8 @@ class Cumulative(Family):
         # F(u) - F(l) = F(u) S(l) (1 - r), with r the ratio of the two odds: exact in both tails.
         outer = cdf_u + sf_l
         gap = np.expm1(np.minimum(outer - cdf_l - sf_u, LARGEST_EXPONENT))
-        if not gap.min(initial=1) > 0:  # the cuts cross
+        crossed = not gap.min(initial=1) > 0
+        if crossed or np.abs(eta[2:]).max(initial=0) > _LARGEST_LOG_SCALE:
             return Derivatives(-np.inf, np.zeros(eta.shape), None)
         odds = 1 / gap
         value = dot(people, outer - np.log1p(odds))

@@ -171,7 +171,19 @@ def _maximise(problem: Problem, start: Floats, guess: Matrix | None) -> Maximum:
     options = problem.sample.options
     if options.firth:
         return maximise_penalised(problem.likelihood, start, options.maxiter)
-    return maximise(problem.likelihood, start, options.maxiter, guess, problem.is_costly)
+    climb = partial(
+        maximise, problem.likelihood, maxiter=options.maxiter, thrifty=problem.is_costly
+    )
+    if not problem.model.scale_terms:
+        return climb(start, guess=guess)
+    try:
+        # With a scale the information is more sensitive to the point, so take it a step later.
+        return climb(climb(start, guess=guess).point)
+    except ConvergenceError as error:
+        raise ConvergenceError(
+            f"{error} The scale terms {listing(t.name for t in problem.model.scale_terms)} may have "
+            "no finite estimate; and any that lies far from zero, as a year does, needs center()."
+        ) from None
 
 
 def estimate_at(problem: Problem, coefficients: Floats) -> Estimate | None:

@@ -224,7 +224,9 @@ class Softmax(Family):
         sizes = people.sum(axis=0)
         shares, logs = self._shares(eta)
         curvature = Covariance(shares, sizes) if information else None
-        return Derivatives(dot(people, logs), people - shares * sizes, curvature)
+        return Derivatives(
+            dot(people, logs), _balanced(people - shares * sizes, shares, counts), curvature
+        )
 
     def log_means(self, eta: Floats) -> Floats:
         return self._shares(eta)[1]
@@ -258,9 +260,15 @@ class Surrogate(Softmax):
     def derivatives(self, eta: Floats, counts: Array, information: Information) -> Derivatives:
         sizes = counts.sum(axis=0, dtype=float)
         cells = self._cell_predictors(eta, sizes)
-        value, score, poisson = Poisson(1).derivatives(cells, counts, information)
+        value, score, poisson = Poisson(1).derivatives(cells, counts, "observed")
         value -= dot(sizes, np.log(sizes) - 1)  # a constant that depends on how rows are pooled
-        if not isinstance(poisson, Diagonal):
-            return Derivatives(value, score, None)
+        assert isinstance(poisson, Diagonal)
         row_term = poisson.weights.sum(axis=0)
-        return Derivatives(value, score, Covariance(poisson.weights / row_term, row_term))
+        shares = poisson.weights / row_term
+        curvature = Covariance(shares, row_term) if information else None
+        return Derivatives(value, _balanced(score, shares, counts), curvature)
+
+
+def _balanced(score: Floats, shares: Floats, counts: Array) -> Floats:
+    """A row's residuals sum to zero. Making them so cancels the rounding of a huge count."""
+    return score if counts.dtype == bool else score - shares * score.sum(axis=0)

@@ -160,8 +160,8 @@ def _search(
     for _ in range(_MAX_HALVINGS):
         reached = objective(point + step, information)
         gain = reached.value - state.value
-        if not abs(gain) > 1e-11 * abs(state.value):
-            # Rounding hides the gain, or there is no value; the slopes at the two ends tell it.
+        if not abs(gain) > 1e-11 * abs(state.value) + 1e-3:
+            # Rounding may hide the gain, or there is no value; the slopes at both ends tell it.
             gain = float((state.score + reached.score) @ step) / 2
         if reached.value != -np.inf and (gain >= 0 or size < 1e-5):
             return step, reached

@@ -50,7 +50,8 @@ class Problem:
         self.design = Design(subterms, self.patterns.size, self._lattice_role(subterms))
         by_equation = model.separate is True and not model.has_thresholds
         self.numbers = number_coefficients(self.design.roles, self.family.n_equations, by_equation)
-        self.basis = find_basis(self.design, self._raw, self._raw_pilot)
+        extremes = self._raw if self.patterns.is_held else self._raw_pilot or self._raw
+        self.basis = find_basis(self.design, self._raw, self._raw_pilot, extremes)
         self.layout = Layout(self.basis, self.family, self.numbers)
         self.fitting_layout = self.layout
         if model.is_cumulative:
@@ -96,7 +97,7 @@ class Problem:
     @property
     def is_costly(self) -> bool:
         """Whether a pass for the score alone is much cheaper than one with the information."""
-        return self.patterns.size * len(self.live) > _COSTLY_PASS
+        return self.patterns.is_held and self.patterns.size * len(self.live) > _COSTLY_PASS
 
     @property
     def input_columns(self) -> list[Hashable]:
@@ -132,6 +133,8 @@ class Problem:
     @cached_property
     def _raw_pilot(self) -> Blocks[RawRows] | None:
         """None where a pilot would save little: rare levels leave it a poor guide."""
+        if not self.patterns.is_held:  # its pilot has every level and every extreme
+            return self._split(self.pilot_rows)
         if self.design.n_coded or self.patterns.size < 4 * _PILOT_ROWS:
             return None
         return (

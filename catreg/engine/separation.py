@@ -14,7 +14,7 @@ from scipy import sparse
 from catreg.arrays import Array, Bools, Floats, Ints, Matrix
 from catreg.data.rows import Sums
 from catreg.engine.block import Block
-from catreg.engine.cone import RANK_TOLERANCE, Cone
+from catreg.engine.cone import RANK_TOLERANCE, Cone, scaled_rows
 from catreg.engine.curvature import Covariance, Diagonal
 from catreg.engine.families import Family
 from catreg.engine.likelihood import Likelihood
@@ -157,4 +157,4 @@ def _constraints(
     side, _, pivot = _sides(family, moving, block)
     slots, rows = np.divmod(distinct_moves(block, side, pivot, raw_null)[1], block.size)
     functions = slot_functions(block, slots, rows, pivot, raw_null)
-    return _Constraints([sparse.csr_array(functions * side[slots, rows][:, None])])
+    return _Constraints([scaled_rows(functions, side[slots, rows])])

@@ -22,9 +22,8 @@ def find_start(problem: Problem) -> tuple[Floats, Matrix | None]:
     if pilot is not None:
         ascent = climb(pilot, start, 15, patience=4, tolerance=3e-2)
         if ascent.well_conditioned:
-            return ascent.point, ascent.metric.information * (
-                problem.patterns.size / problem.pilot_rows.size
-            )
+            guess = ascent.metric.information * (problem.patterns.size / problem.pilot_rows.size)
+            return ascent.point, guess if problem.is_costly else None
     return start, None
 
 

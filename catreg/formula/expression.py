@@ -5,9 +5,9 @@ import builtins
 import copy
 import importlib
 import unicodedata
-from collections.abc import Callable, Hashable, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -36,13 +36,10 @@ class Scope:
     def __init__(self, columns: list[Hashable], n_rows: int | None = None) -> None:
         self.columns = dict.fromkeys(columns)
         self._n_rows = n_rows
+        caller, _ = calling_frame()
+        self.names: Mapping[str, Any] = ChainMap(caller.f_locals, caller.f_globals)
         # The caller's vectors that a formula uses as if they were columns.
         self.borrowed: dict[str, Any] = {}
-
-    @cached_property
-    def names(self) -> dict[str, Any]:
-        frame, _ = calling_frame()
-        return {**frame.f_globals, **frame.f_locals}
 
     def column(self, name: str) -> Hashable | None:
         """The column that an identifier means. Python has normalised its accents."""
@@ -81,6 +78,7 @@ class Expression:
     columns: tuple[Hashable, ...]
     source: str | None = None  # None for a bare column
     names: dict[str, Any] = field(default_factory=dict, compare=False)
+    sites: Sequence[int] = field(default=(), compare=False)  # of stateful calls, inner first
     transforms: dict[int, Portable] = field(default_factory=dict, compare=False)
     summaries: dict[int, Any] = field(default_factory=dict, compare=False)
     # Whether a row's value is its own affair, once somebody has asked.
@@ -107,12 +105,17 @@ class Expression:
         if not binder.columns and not any(np.ndim(v) == 2 for v in binder.names.values()):
             raise scope.unknown(code)
         bare = isinstance(body, ast.Name) and bool(binder.columns)
-        return cls(code, tuple(binder.columns), None if bare else ast.unparse(body), binder.names)
+        source = None if bare else ast.unparse(body)
+        return cls(code, tuple(binder.columns), source, binder.names, binder.stateful_sites)
 
     @property
     def label(self) -> Hashable:
         """The column's own name if this is a bare column, and otherwise the code."""
         return self.columns[0] if self.source is None else self.name
+
+    @property
+    def unlearnt_sites(self) -> list[int]:
+        return [site for site in self.sites if site not in self.transforms]
 
     def evaluate(self, data: Mapping[Hashable, Any], n_rows: int, learn: bool = False) -> Values:
         """Evaluate on Series that have no missing values."""
@@ -169,6 +172,7 @@ class _Binder(ast.NodeTransformer):
         self.scope = scope
         self.columns: list[Hashable] = []
         self.names: dict[str, Any] = {}
+        self.stateful_sites: list[int] = []
         self._sites = 0
         self._local = {
             node.arg if isinstance(node, ast.arg) else node.id
@@ -221,8 +225,14 @@ class _Binder(ast.NodeTransformer):
         function = self._bind(named, called=True) if named else self.visit(node.func)
         arguments = [self.visit(argument) for argument in node.args]
         keywords = [self.visit(keyword) for keyword in node.keywords]
-        if self._local:  # inside a comprehension or a lambda, one call site runs many times
-            return ast.Call(function, arguments, keywords)
+        plain = ast.Call(function, arguments, keywords)
+        # Inside a comprehension or a lambda, one call site runs many times.
+        if self._local or not any(
+            getattr(n, "id", "").startswith("__column") for n in ast.walk(plain)
+        ):
+            return plain
         self._sites += 1
+        if named and new_transform(self.names.get(named.id, BUILTINS.get(named.id))):
+            self.stateful_sites.append(self._sites)
         routed = [ast.Constant(self._sites), function, *arguments]
         return ast.Call(ast.Name("__call__", ast.Load()), routed, keywords)
