@@ -100,6 +100,18 @@ def test_a_normal_prior_determines_an_aliased_coefficient():
     assert (twice["b:x"] - twice["b:copy"]).std() == pytest.approx(np.sqrt(2), rel=0.05)
 
 
+def test_a_lazy_source_is_counted_or_refused():
+    polars = pytest.importorskip("polars")
+    rows = HOUSING.loc[HOUSING.index.repeat(HOUSING["Freq"]), ["Sat"]].astype(str)
+    rows = rows.assign(x=np.arange(len(rows)) / 7)
+    lazy = polars.from_pandas(rows).lazy()
+    counted, held = (baseline_logit_posterior("Sat ~ 1", d, rng=0).draws for d in (lazy, rows))
+    assert_allclose(counted, held, atol=1e-6)
+    for call in baseline_logit_posterior, integrated_likelihood:
+        with pytest.raises(DataError, match="needs the rows in memory"):
+            call("Sat ~ x", lazy)
+
+
 def test_poor_draws_are_refused():
     with pytest.raises(catreg.ConvergenceError, match="cannot be trusted"):
         baseline_logit_posterior("y ~ x", SEPARATED, prior_sd=1e5, n=1000, rng=0)

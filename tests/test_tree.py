@@ -194,6 +194,12 @@ def test_pruning_by_penalty_minimises_the_penalised_cost():
         assert pruned.deviance + penalty * pruned.n_leaves == pytest.approx(least)
 
 
+def test_a_lazy_source_is_refused():
+    polars = pytest.importorskip("polars")
+    with pytest.raises(DataError, match="A tree needs the rows in memory"):
+        classification_tree("Species ~ .", polars.from_pandas(IRIS).lazy())
+
+
 def test_a_tree_survives_pickling():
     tree = classification_tree("Species ~ center(Petal_Length) + Petal_Width", IRIS)
     assert pickle.loads(pickle.dumps(tree)).predict(IRIS[60:80]).equals(tree.predict()[60:80])

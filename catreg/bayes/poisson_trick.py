@@ -105,9 +105,10 @@ def integrated_likelihood(
         )
     options = Options.read({"counts": counts, "levels": levels, "aggregate": aggregate})
     problem = _problem(formula, data, reference, options)
-    if (strata := problem.sample.strata) is not None and strata.doubt:
+    problem.sample.held("An integrated likelihood")
+    if doubt := problem.sample.doubtful_columns:
         raise DataError(
-            f"Each stratum has its own baseline, and it is unclear whether {listing(strata.doubt)} "
+            f"Each stratum has its own baseline, and it is unclear whether {listing(doubt)} "
             "helps to form the strata. Name their columns with aggregate=."
         )
     return IntegratedLikelihood(problem, *prior)
@@ -208,6 +209,8 @@ def baseline_logit_posterior(
     refuse_options(others, "baseline_logit_posterior")
     n = whole_number(n, "n", LEAST_DRAWS)
     problem = _problem(formula, data, reference, Options(counts, levels))
+    if not problem.patterns.is_held:
+        problem.sample.held("Drawing from a posterior")
     labels = _labels(problem)
     if not 0 < len(labels) <= _MOST_COEFFICIENTS:
         raise FormulaError(

@@ -34,6 +34,7 @@ class Training:
 
     @classmethod
     def of(cls, formula: Formula, sample: Sample, limits: Limits) -> "Training":
+        sample.held("A tree")
         response = sample.response
         if len(response.levels) > _MOST_CLASSES:
             raise DataError(
