@@ -60,6 +60,25 @@ def test_profile_of_a_group_with_no_events_has_a_closed_form():
     assert limits.loc[1].to_numpy() == near(special.logit(want))
 
 
+def test_profiles_of_infinite_thresholds():
+    table = pd.DataFrame({"x": [0, 1, 2], "A": [5, 0, 0], "B": [0, 4, 0], "C": [0, 0, 6]})
+    limits = catreg.proportional_odds("A + B + C ~ x", table).coefficients(interval="profile")
+
+    def minus_twice_log_likelihood(free, number, value):
+        low, high, slope = np.insert(free, number, value)
+        middle = special.expit(high - slope) - special.expit(low - slope)
+        shares = [special.expit(low), max(middle, 1e-300), special.expit(2 * slope - high)]
+        return -2 * np.log(shares) @ [5, 4, 6]
+
+    for number, value in enumerate(limits["conf_low"]):
+        start, stop = np.delete([1.0, 9.0, 5.0], number), {"fatol": 1e-10, "xatol": 1e-2}
+        found = optimize.minimize(
+            minus_twice_log_likelihood, start, (number, value), "Nelder-Mead", options=stop
+        )
+        assert found.fun == near(stats.chi2.ppf(0.95, 1))
+    assert (limits["conf_high"] == np.inf).all()
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_a_separated_group_leaves_the_others_as_they_were(name):
     call, options = MODELS[name]

@@ -188,7 +188,13 @@ def test_hosmer_lemeshow(name):
 @pytest.mark.parametrize("link", R["firth"]["links"])
 def test_firth_matches_brglm2_for_each_link(link):
     fit = catreg.binomial("event ~ b + x", load()[:60], link=link, firth=True)
-    check_coefficients(fit, R["firth"]["links"][link])
+    want = R["firth"]["links"][link]
+    check_coefficients(fit, want)
+    if link != "logit":  # there is no penalised likelihood
+        wald = (want["params"]["x"] / want["bse"]["x"]) ** 2
+        assert fit.drop1().loc["x", "statistic"] == near(wald)
+        with pytest.raises(catreg.DataError, match="no penalised likelihood"):
+            fit.coefficients(interval="profile")
 
 
 def test_firth_matches_brglm2_for_other_models():

@@ -31,11 +31,8 @@ def test_wald_tests_match_stock(pair):
         got, want = (fit.t_test(hypothesis).summary_frame() for fit in pair)
         assert list(got.columns) == list(want.columns)
         assert got.to_numpy() == near(want)
-        for test in (
-            lambda fit: fit.wald_test(hypothesis, scalar=True),
-            lambda fit: fit.f_test(hypothesis),
-        ):
-            got, want = test(ours), test(stock)
+        for name, options in ("wald_test", {"scalar": True}), ("f_test", {}):
+            got, want = (getattr(fit, name)(hypothesis, **options) for fit in pair)
             assert [got.statistic, got.pvalue] == near([want.statistic, want.pvalue])
             assert str(got).split(":")[0] == str(want).split(":")[0]
     got, want = (fit.wald_test_terms(scalar=True, combine_terms=["b"]) for fit in pair)

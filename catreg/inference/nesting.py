@@ -11,6 +11,7 @@ from catreg.arrays import Floats
 from catreg.data.new_rows import read_new_rows
 from catreg.data.rows import Blocks, HeldBlocks, Rows, Sums
 from catreg.data.sample import Sample
+from catreg.display import count
 from catreg.engine.curvature import Covariance as Multinomial
 from catreg.engine.curvature import Diagonal
 from catreg.engine.design import Role
@@ -19,7 +20,7 @@ from catreg.engine.families import Softmax
 from catreg.engine.problem import Problem
 from catreg.errors import DataError, listing
 from catreg.inference.covariance import Covariance, covariance_of
-from catreg.inference.profile import Constrained, require_likelihood
+from catreg.inference.profile import Constrained
 from catreg.inference.wald import Test, all_zero_test, joint_test
 from catreg.linalg import Cholesky, dense, generic_vector, sandwich
 
@@ -40,6 +41,8 @@ def test_kind(problem: Problem) -> str:
 
 
 def describe_tests(problem: Problem) -> str:
+    if test_kind(problem) == "firth" and not problem.family.canonical:
+        return "Wald chi-squared tests, since Firth's method has no likelihood with this link."
     return _DESCRIPTIONS[test_kind(problem)]
 
 
@@ -85,7 +88,7 @@ def nested_test(small: Problem | Estimate, large: Estimate, reference: Covarianc
         df = large.n_parameters - small.n_parameters
         statistic = max(2 * (large.value - small.value), 0) if df else 0.0
         return Test.of_chi_squared(df, statistic / reference.dispersion, reference.df)
-    if kind == "firth":
+    if kind == "firth" and large.problem.family.canonical:
         return _penalised_test(large, *embedding(problem, large.problem, whole=True))
     return _wald_test(problem, reference if large is reference.estimate else covariance_of(large))
 
@@ -110,7 +113,6 @@ def _wald_test(small: Problem, covariance: Covariance) -> Test:
 
 def _penalised_test(large: Estimate, through: Floats, directions: Floats) -> Test:
     """Both models take the larger one's penalty, without which their values do not compare."""
-    require_likelihood(large, "likelihood-ratio test")
     if directions.shape[0] == directions.shape[1]:
         return Test(0, 0.0)
     if (limit := large.maximum.limit) is not None:
@@ -229,13 +231,18 @@ def _in_step(problem: Problem, theirs: Sample) -> bool:
     return problem.sample.is_row_for_row(theirs) and not any(map(is_shuffled, shared))
 
 
+def _describe_people(sample: Sample) -> str:
+    return (
+        f"{count(sample.n_units)} observations of {sample.response.name!r} "
+        f"({sample.n_dropped:,} rows dropped for missing values)"
+    )
+
+
 def different_people(first: Problem, second: Problem) -> DataError:
-    one, other = first.sample, second.sample
     return DataError(
-        f"The fits are not on the same people: one has {one.n_units:,.12g} observations of "
-        f"{one.response.name!r} ({one.n_dropped:,} rows dropped for missing values), and the other "
-        f"{other.n_units:,.12g} of {other.response.name!r} ({other.n_dropped:,} dropped). Fit both to "
-        "the same complete rows, or make the smaller with update()."
+        f"The fits are not on the same people: one has {_describe_people(first.sample)}, and the "
+        f"other {_describe_people(second.sample)}. Fit both to the same complete rows, or make "
+        "the smaller with update()."
     )
 
 
@@ -267,7 +274,9 @@ def _check_same_people(small: Estimate, large: Problem) -> None:
     same = (
         mine.rows.counts.n_levels == theirs.rows.counts.n_levels
         and (unlabelled or mine.response.levels == theirs.response.levels)
-        and np.allclose(*(s.weighted_rows.counts.totals() for s in (mine, theirs)), rtol=1e-12)
+        and np.allclose(
+            mine.weighted_rows.counts.totals(), theirs.weighted_rows.counts.totals(), 1e-12
+        )
     )
     if same and not _in_step(small.problem, theirs):
         rows = rows_as_seen_by(small.problem, large)

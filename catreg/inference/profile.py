@@ -12,7 +12,7 @@ from catreg.engine.estimate import Estimate
 from catreg.engine.families import Information
 from catreg.engine.firth import Penalised
 from catreg.engine.likelihood import Likelihood, Pass
-from catreg.engine.maximise import climb_penalised, maximise
+from catreg.engine.maximise import Maximum, climb_penalised, maximise
 from catreg.errors import ConvergenceError, DataError, check_alpha
 from catreg.inference.covariance import Covariance
 from catreg.linalg import Entries, assemble, dense, sandwich
@@ -20,15 +20,6 @@ from catreg.progress import progress
 from catreg.threads import single_threaded_blas
 
 _MAX_DOUBLINGS = 60
-
-
-def require_likelihood(estimate: Estimate, purpose: str) -> None:
-    problem = estimate.problem
-    if problem.sample.options.firth and not problem.family.canonical:
-        raise DataError(
-            f"With firth=True the {problem.model.link} link has no penalised likelihood, so there "
-            f"is no {purpose}. Use the logit link, or Wald inference."
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +37,7 @@ class Constrained:
         if not options.firth:
             within = self.likelihood.within(self.directions, through)
             found = maximise(within, start, options.maxiter, self.guess, self.guess is not None)
-            return found.value, through + self.directions @ found.point
+            return found.value, through + self.directions @ _possible_point(within, found)
 
         def objective(point: Floats, information: Information) -> Pass:
             value, score, matrix = Penalised(self.likelihood)(through + self.directions @ point)
@@ -57,11 +48,26 @@ class Constrained:
         return ascent.value, through + self.directions @ ascent.point
 
 
+def _possible_point(likelihood: Likelihood, maximum: Maximum) -> Floats:
+    """The maximum; or on the way to a limit, a point far enough along that no cuts cross."""
+    point = maximum.point
+    if maximum.limit is not None:
+        for doubling in range(_MAX_DOUBLINGS):
+            if likelihood(point, None).value > -np.inf:
+                break
+            point = point + 2.0**doubling * maximum.limit.direction
+    return point
+
+
 def profile_limits(covariance: Covariance, alpha: float) -> Floats:
     """Coefficients by two: where the fall in the log-likelihood reaches its critical value."""
     estimate = covariance.estimate
     check_alpha(alpha)
-    require_likelihood(estimate, "profile interval")
+    if estimate.problem.sample.options.firth and not estimate.problem.family.canonical:
+        raise DataError(
+            f"With firth=True the {estimate.problem.model.link} link has no penalised likelihood "
+            "to profile. Use the logit link, or interval='wald'."
+        )
     if (kind := estimate.problem.sample.options.covariance) not in ("nonrobust", "quasi"):
         raise DataError(
             f"A profile interval trusts the likelihood, which the {kind} covariance does not. "
@@ -82,9 +88,10 @@ def _limits(estimate: Estimate, number: int, target: float) -> list[float]:
     function = dense(estimate.problem.to_user[[number]])[0]
     if not sign:
         return [_limit(estimate, function[maximum.kept], side * target) for side in (-1, 1)]
-    unit = np.abs(function).max()
-    profile = _Profile(estimate, estimate.problem.likelihood, function, maximum.point, None)
-    excess, start = profile.excess(target), np.clip(function @ maximum.point, -5 * unit, 5 * unit)
+    likelihood, unit = estimate.problem.likelihood, np.abs(function).max()
+    point = _possible_point(likelihood, maximum)
+    excess = _Profile(estimate, likelihood, function, point, None).excess(target)
+    start = np.clip(function @ point, -5 * unit, 5 * unit)
     limit = _root(excess, start, unit * (sign if excess(start) > 0 else -sign))
     return sorted([limit, sign * np.inf])
 

@@ -1,4 +1,5 @@
 # Makes analysis.json and the simulated data/trial.csv. From this folder: Rscript analysis.R
+# It also needs car and nnet.
 suppressMessages(for (p in c("MASS", "ordinal", "VGAM", "emmeans", "marginaleffects", "survey",
                              "sandwich", "brglm2", "numDeriv", "jsonlite"))
   library(p, character.only = TRUE))
@@ -327,6 +328,18 @@ out$endometrial <- list(
   EH = sapply(c(-6, 0), function(end) limit(function(at) deviance_with(HG ~ NV + PI, at * e$EH) - top, c(-2.9, end))),
   NV_test = deviance_with(HG ~ PI + EH, 0 * e$NV) - top,
   firth = list(NV = sides(2, c(-4, 7)), EH = sides(4, c(-3, 3)), NV_test = 2 * (firth$value - held(2, 0)))
+)
+
+independence <- glm(Freq ~ Infl * Type * Cont + Sat, poisson, housing, control = tight)
+surrogate <- update(independence, . ~ . + Sat:(Infl + Type + Cont))
+crossed <- function(table) setNames(tests(table[grep("Sat", rownames(table)), ], "Df", "LRT"), c("Sat:Infl", "Sat:Type", "Sat:Cont"))
+satisfaction <- clm(Sat ~ Infl + Type + Cont, data = housing, weights = Freq, gradTol = 1e-10)
+out$housing <- list(
+  add1 = crossed(add1(independence, ~ . + Sat:(Infl + Type + Cont), test = "LRT")),
+  drop1 = crossed(drop1(surrogate, test = "LRT")),
+  aic = c(AIC(nnet::multinom(Sat ~ Infl + Type + Cont, housing, Freq, trace = FALSE, reltol = 1e-14)), AIC(satisfaction)),
+  nominal_test = tests(nominal_test(satisfaction)[-1, ], "Df", "LRT"),
+  probabilities = unname(predict(satisfaction, housing[1:9, ], se.fit = TRUE, interval = TRUE))
 )
 
 out$versions <- c(R = as.character(getRversion()), sapply(
