@@ -1,6 +1,6 @@
 """Formula-driven categorical regression."""
 
-from catreg import datasets
+from catreg import datasets, plots
 from catreg.bayes.dirichlet import dirichlet_posterior, stratified_posterior
 from catreg.bayes.hierarchical import hierarchical_posterior
 from catreg.bayes.poisson_trick import baseline_logit_posterior, integrated_likelihood
@@ -19,6 +19,7 @@ from catreg.regression import (
     poisson_surrogate,
     proportional_odds,
 )
+from catreg.tables.table import regression_table
 from catreg.tree.model import classification_tree
 
 __all__ = [
@@ -42,9 +43,11 @@ __all__ = [
     "integrated_likelihood",
     "linkage_posterior",
     "loglinear",
+    "plots",
     "poisson_equivalence",
     "poisson_surrogate",
     "proportional_odds",
+    "regression_table",
     "sib_pair_linkage",
     "simultaneous_intervals",
     "stratified_posterior",

@@ -3,8 +3,8 @@
 import html
 import re
 import textwrap
-from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,12 @@ from statsmodels.iolib.table import SimpleTable
 
 Markup: TypeAlias = Literal["text", "markdown", "latex", "html"]
 
+# Jupyter reads text between dollar signs as mathematics, except within these classes.
+_NO_MATH = "tex2jax_ignore mathjax_ignore"
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}"}  # these would join the \\ that ends the row before
+    | {"\N{MULTIPLICATION SIGN}": r"$\times$", "≤": r"$\le$", "≥": r"$\ge$"}
     | {
         character: f"\\text{name}{{}}"
         for character, name in zip(
@@ -27,9 +30,9 @@ _LATEX = str.maketrans(
 def escape(text: object, markup: Markup) -> str:
     plain = re.sub(r"[\r\n\t]+", " ", str(text))
     if markup == "markdown":
-        return re.sub(r"([\\`*_\[\]|$~])", r"\\\1", html.escape(plain, quote=False))
+        return re.sub(r"([\\`*_\[\]|$~#])", r"\\\1", html.escape(plain, quote=False))
     if markup == "latex":
-        return plain.translate(_LATEX)
+        return re.sub(r"-(?=-)", "-{}", plain.translate(_LATEX))  # -- would be one dash
     return html.escape(plain) if markup == "html" else plain
 
 
@@ -41,8 +44,10 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:.{digits}f}" if plain else f"{value:.{max(digits - 2, 1)}e}"
 
 
-def p_value(value: float) -> str:
-    return "" if np.isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.4f}"
+def p_value(value: float, digits: int = 4) -> str:
+    if np.isnan(value):
+        return ""
+    return f"<{10.0**-digits:.{digits}f}" if value < 10.0**-digits else f"{value:.{digits}f}"
 
 
 def count(value: float) -> str:
@@ -52,40 +57,65 @@ def count(value: float) -> str:
 def render_table(
     header: Sequence[object], body: Sequence[Sequence[object]], markup: Markup, n_labels: int = 1
 ) -> str:
-    """A table whose first `n_labels` columns are aligned left, and the rest right."""
-    head = [escape(cell, markup) for cell in header]
-    rows = [[escape(cell, markup) for cell in row] for row in body]
+    """A table whose first `n_labels` columns are aligned left, and the rest right.
+
+    A heading that is a tuple has a line for each of its parts.
+    """
+    stacks = [
+        [escape(line, markup) for line in (cell if isinstance(cell, tuple) else [cell])]
+        for cell in header
+    ]
+    if markup == "markdown":  # it has one row of headings
+        stacks = [[": ".join(filter(None, stack))] for stack in stacks]
+    depth = max(map(len, stacks))
+    head = [list(row) for row in zip(*([""] * (depth - len(s)) + s for s in stacks))]
+    rows = [[escape(cell, markup) for cell in row] for row in body] or [[""] * len(stacks)]
+    aligns = "l" * n_labels + "r" * (len(stacks) - n_labels)
     if markup == "html":
-        frame = pd.DataFrame(rows, columns=head)
-        return frame.to_html(index=False, escape=False, border=0, justify="right")
-    rows = rows or [[""] * len(head)]
-    aligns = "l" * n_labels + "r" * (len(head) - n_labels)
-    table = SimpleTable([head, *rows])
-    plain = {
-        "data_aligns": aligns,
-        "data_fmts": ["%s"],
-        "table_dec_above": None,
-        "table_dec_below": None,
-    }
+        return _html_table(head, rows, aligns)
+
+    def lines(**style: str) -> list[str]:
+        plain = {"data_fmts": ["%s"], "table_dec_above": None, "table_dec_below": None}
+        text = SimpleTable([*head, *rows]).as_text(data_aligns=aligns, **plain, **style)
+        return text.split("\n")
+
     if markup == "latex":
-        lines = table.as_text(**plain, colsep=" & ", row_post=r" \\").splitlines()
-        lines = [rf"\begin{{tabular}}{{{aligns}}}", r"\hline", lines[0], r"\hline", *lines[1:]]
-        return "\n".join([*lines, r"\hline", r"\end{tabular}"])
+        found, rule = lines(colsep=" & ", row_post=r" \\"), r"\hline"
+        ruled = [rule, *found[:depth], rule, *found[depth:], rule]
+        return "\n".join([rf"\begin{{tabular}}{{{aligns}}}", *ruled, r"\end{tabular}"])
     if markup == "markdown":
-        first, *rest = table.as_text(
-            **plain, colsep=" | ", row_pre="| ", row_post=" |"
-        ).splitlines()
+        found = lines(colsep=" | ", row_pre="| ", row_post=" |")
         rule = "".join("|:--" if align == "l" else "|--:" for align in aligns) + "|"
-        return "\n".join([first, rule, *rest])
-    first, *rest = table.as_text(**plain, colsep="  ").splitlines()
-    return "\n".join(line.rstrip() for line in [first, "-" * len(first), *rest])
+    else:
+        found = lines(colsep="  ")
+        rule = "-" * len(found[0])
+    return "\n".join(line.rstrip() for line in [*found[:depth], rule, *found[depth:]])
+
+
+def _html_table(head: list[list[str]], rows: list[list[str]], aligns: str) -> str:
+    def aligned(row: list[str]) -> list[str]:
+        return [
+            f'<div style="text-align: {"left" if align == "l" else "right"}">{cell}</div>'
+            for cell, align in zip(row, aligns)
+        ]
+
+    columns = pd.MultiIndex.from_arrays([aligned(row) for row in head])
+    frame = pd.DataFrame(map(aligned, rows), columns=columns)
+    return frame.to_html(index=False, escape=False, border=0, sparsify=False, classes=_NO_MATH)
 
 
 def render_text(text: str, markup: Markup) -> str:
     """A paragraph."""
+    escaped = escape(text, markup)
     if markup == "text":
-        return textwrap.fill(escape(text, markup), 88, break_on_hyphens=False)
-    return f"<p>{escape(text, markup)}</p>" if markup == "html" else escape(text, markup)
+        return textwrap.fill(escaped, 88, break_on_hyphens=False)
+    return f'<p class="{_NO_MATH}">{escaped}</p>' if markup == "html" else escaped
+
+
+def render_notes(notes: Iterable[str], markup: Markup) -> str:
+    """Paragraphs, one after another."""
+    gap = "\n" if markup in ("text", "html") else "\n\n"
+    return gap.join(render_text(note, markup) for note in notes if note)
 
 
 class Document:
@@ -114,8 +144,8 @@ class Document:
     _repr_html_ = as_html
 
 
-class NotedFrame(pd.DataFrame):
-    """A DataFrame that prints with a note, kept in ``attrs["note"]``, on what it shows."""
+class NotedFrame(Document, pd.DataFrame):
+    """A DataFrame of tests that prints rounded, with the note kept in ``attrs["note"]``."""
 
     @classmethod
     def of(cls, frame: pd.DataFrame, note: str) -> "NotedFrame":
@@ -123,8 +153,18 @@ class NotedFrame(pd.DataFrame):
         noted.attrs["note"] = note
         return noted
 
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{render_text(self.attrs.get('note', ''), 'text')}"
+    def render(self, markup: Markup) -> str:
+        shown = self.drop(columns="note", errors="ignore")
+        cells = [[_cell(value, name) for value in column] for name, column in shown.items()]
+        header = [self.index.name or "", *shown.columns]
+        table = render_table(header, list(zip(self.index, *cells)), markup)
+        remarks = [f"{row}: {remark}" for row, remark in self.get("note", {}).items() if remark]
+        return f"{table}\n\n{render_notes([self.attrs.get('note', ''), *remarks], markup)}"
 
-    def _repr_html_(self) -> Any:
-        return self.to_html(max_rows=60, border=0) + render_text(self.attrs.get("note", ""), "html")
+
+def _cell(value: object, column: object) -> object:
+    if not isinstance(value, float):
+        return value
+    if column == "p_value":
+        return p_value(value)
+    return count(value) if str(column).startswith("df") and value == value else number(value, 3)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from catreg.display import Document, Markup, count, number, p_value, render_table, render_text
+from catreg.display import Document, Markup, count, number, p_value, render_notes, render_table
 from catreg.errors import listing
 from catreg.fitting import wording
 from catreg.inference.covariance import Covariance
@@ -25,11 +25,9 @@ class Summary(Document):
 
     def render(self, markup: Markup) -> str:
         tables = [render_table(t.columns, t.to_numpy().tolist(), markup) for t in self.tables]
-        gap = "\n" if markup in ("text", "html") else "\n\n"
-        opening, notes = (
-            gap.join(render_text(p, markup) for p in part) for part in (self.opening, self.notes)
+        return "\n\n".join(
+            [render_notes(self.opening, markup), *tables, render_notes(self.notes, markup)]
         )
-        return "\n\n".join([opening, *tables, notes])
 
 
 def summarise(

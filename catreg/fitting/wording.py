@@ -46,7 +46,7 @@ def what_is_modelled(problem: Problem) -> str:
     if model.name == "binomial":
         return (
             f"{link} P({y} = {levels[0]}) = {xb}, against {levels[1]}. "
-            f"A positive coefficient makes {levels[0]} more likely."
+            f"A positive coefficient makes {y} = {levels[0]} more likely."
         )
     if model.scale == "nominal":
         reference = levels[model.reference_level(levels)]
@@ -102,3 +102,16 @@ def separation(estimate: Estimate) -> str:
         f"No finite estimate exists for {names}: the data have a zero margin, or the predictors "
         f"separate the response. The rest of the fit is the limit. {mend}"
     )
+
+
+def ratio_name(problem: Problem) -> str | None:
+    """What the exponential of a slope is; None where it is no ratio of anything familiar."""
+    model = problem.model
+    if model.scale == "count":
+        return "Rate ratio"
+    if model.scale_terms:  # a slope's effect then differs from person to person
+        return None
+    if model.link == "cloglog":
+        # A cumulative model subtracts x b, so a positive slope lowers the hazard.
+        return "Inverse hazard ratio" if model.is_cumulative else "Hazard ratio"
+    return "Odds ratio" if model.link == "logit" else None

@@ -1,0 +1,1 @@
+"""Fits as tables for papers."""
