@@ -32,7 +32,11 @@ class Data:
 
     @property
     def label(self) -> str:
-        return self.name.format(rows=f"{self.rows:,}")
+        return self.name.format(rows=f"{self.rows:,}", levels=", ".join(map(str, self.levels)))
+
+    @property
+    def levels(self) -> list[int]:
+        return [min(levels, self.rows // ROWS_PER_LEVEL) for levels in self.factors]
 
     @property
     def factor_names(self) -> list[str]:
@@ -72,8 +76,7 @@ def _people(data: Data) -> pd.DataFrame:
         return shared + np.sqrt(1 - CORRELATION) * rng.standard_normal(data.rows)
 
     columns, eta = {}, np.zeros(data.rows)
-    for name, levels in zip(data.factor_names, data.factors):
-        levels = min(levels, data.rows // ROWS_PER_LEVEL)
+    for name, levels in zip(data.factor_names, data.levels):
         codes = _unbalanced(special.ndtr(correlated()), levels, rng)
         columns[name] = _factor(name, codes, levels)
         eta += rng.normal(size=levels)[codes]

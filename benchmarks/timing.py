@@ -12,6 +12,7 @@ from typing import Any
 # A fork server imports each library once, and every call still gets a process of its own.
 _METHODS = multiprocessing.get_all_start_methods()
 PROCESSES = multiprocessing.get_context("forkserver" if "forkserver" in _METHODS else "spawn")
+COLD_START = 0.25  # seconds; a shorter first run is mostly one-off costs, so it is always repeated
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,10 @@ def best_of(run: Callable[[], Timing], limits: Limits) -> Timing:
     """Repeat for the budget, or up to three budgets to get three runs, and keep the fastest."""
     start = time.perf_counter()
     best, runs = run(), 1
-    while not best.capped and time.perf_counter() - start < limits.budget * (3 if runs < 3 else 1):
+    while not best.capped:
+        spent = time.perf_counter() - start >= limits.budget * (3 if runs < 3 else 1)
+        if spent and (runs > 1 or best.seconds > COLD_START):
+            break
         best, runs = min(best, run(), key=lambda timing: timing.seconds), runs + 1
     return best
 
