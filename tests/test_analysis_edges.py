@@ -60,6 +60,21 @@ def test_profile_of_a_group_with_no_events_has_a_closed_form():
     assert limits.loc[1].to_numpy() == near(special.logit(want))
 
 
+@pytest.mark.parametrize("name", ["loglinear", "logit", "continuation", "adjacent", "proportional"])
+def test_profiles_of_tiny_samples_end_where_an_offset_loses_enough(name, rng):
+    call = MODELS[name][0]
+    options = {"separate_slopes": False} if name == "continuation" else {}
+    for _ in range(6):
+        x = rng.normal(size=12)
+        y = np.argsort(np.argsort(rng.choice([1, 8]) * x + rng.logistic(size=12))) // 4
+        frame = pd.DataFrame({"x": x, "g": list("abc") * 4, "y": y // 2 if name == "logit" else y})
+        fit = call("y ~ g + x", frame, **options)
+        limits = fit.coefficients(interval="profile")[LIMITS].to_numpy()[-1]
+        for limit in limits[np.abs(limits) < 20]:  # beyond, the other estimates cannot be located
+            held = call("y ~ g", frame.assign(fixed=limit * x), offset="fixed", **options)
+            assert 2 * (fit.llf - held.llf) == near(stats.chi2.ppf(0.95, 1))
+
+
 def test_profiles_of_infinite_thresholds():
     table = pd.DataFrame({"x": [0, 1, 2], "A": [5, 0, 0], "B": [0, 4, 0], "C": [0, 0, 6]})
     limits = catreg.proportional_odds("A + B + C ~ x", table).coefficients(interval="profile")

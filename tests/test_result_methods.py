@@ -26,7 +26,6 @@ def pair(request):
 
 
 def test_wald_tests_match_stock(pair):
-    ours, stock = pair
     for hypothesis in HYPOTHESIS, np.eye(5)[1:3], (np.eye(5)[4], [0.1]):
         got, want = (fit.t_test(hypothesis).summary_frame() for fit in pair)
         assert list(got.columns) == list(want.columns)

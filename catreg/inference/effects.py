@@ -24,6 +24,7 @@ _MAX_NUMERIC_LEVELS = 100
 _Estimates = tuple[Floats, Floats]
 
 
+@np.errstate(all="ignore")  # a mean at zero or infinity makes its effect NaN
 def marginal_effects(
     covariance: Covariance, variables: Any, kind: str, by: Any, data: Any, alpha: float
 ) -> pd.DataFrame:
@@ -68,17 +69,13 @@ def _effects(
     )
     base, *others = map(_logarithm, averages) if as_ratio else averages
     for level, other in zip(levels[1:], others):
-        with np.errstate(invalid="ignore"):
-            yield (
-                f"{level} {'/' if as_ratio else '-'} {levels[0]}",
-                (other[0] - base[0], other[1] - base[1]),
-            )
+        contrast = f"{level} {'/' if as_ratio else '-'} {levels[0]}"
+        yield contrast, (other[0] - base[0], other[1] - base[1])
 
 
 def _logarithm(estimates: _Estimates) -> _Estimates:
     values, root = estimates
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.log(values), root / values[..., None]
+    return np.log(values), root / values[..., None]
 
 
 def _levels(population: Population, column: Hashable) -> list[Any] | None:
@@ -140,8 +137,7 @@ def _slope(
     if not as_ratio:
         return slope, root
     mean, mean_root = population.average(quantities, population.rows({}))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return slope / mean, (root - (slope / mean)[..., None] * mean_root) / mean[..., None]
+    return slope / mean, (root - (slope / mean)[..., None] * mean_root) / mean[..., None]
 
 
 def _step(values: Floats, fitted: Floats) -> Floats:

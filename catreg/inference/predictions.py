@@ -44,7 +44,10 @@ def predict(estimate: Estimate, data: Any) -> pd.DataFrame | pd.Series:
 
 @dataclass(frozen=True, eq=False)
 class Quantities:
-    """What is reported for a row: each level's probability, cumulative ones, or one mean."""
+    """What is reported for a row: each level's probability, cumulative ones, or one mean.
+
+    Away from the fitted rows, a mean of a separated fit may be infinite.
+    """
 
     covariance: Covariance
     cumulative: bool = False
@@ -69,6 +72,7 @@ class Quantities:
     def at_rows(self, rows: Rows) -> Floats:
         """Estimates and standard errors, by quantities, by rows."""
 
+        @np.errstate(over="ignore", invalid="ignore")
         def of_block(part: Rows) -> list[Floats]:
             values, block, gradients = self._of(part)
             root = self.covariance.raw_root
@@ -78,6 +82,7 @@ class Quantities:
 
         return np.concatenate(rows.split(_BLOCK_ROWS // 4).sum(of_block), axis=-1)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def totals(
         self, rows: Rows, weights: Floats, group: Ints, n_groups: int
     ) -> tuple[Floats, Floats]:
@@ -89,6 +94,7 @@ class Quantities:
         root = gradients.reshape(-1, gradients.shape[-1]) @ self.covariance.raw_root
         return values, root.reshape(*values.shape, -1)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def _totals(self, rows: Rows, weights: Floats, group: Ints, n_groups: int, part: slice) -> Sums:
         values, block, gradients = self._of(rows[part])
         total = partial(group_totals, group[part], n_groups, weights[part])
@@ -235,7 +241,7 @@ def _with_limits(
     # At a limit of the fit the delta method says nothing.
     at_edge = (values == 0) | ((values >= 1) & (not is_count))
     errors = np.where(
-        np.isnan(values) | (at_edge & (covariance.estimate.maximum.limit is not None)),
+        ~np.isfinite(values) | (at_edge & (covariance.estimate.maximum.limit is not None)),
         np.nan,
         errors,
     )

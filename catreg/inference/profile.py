@@ -1,8 +1,6 @@
 """The likelihood under linear constraints, and the intervals that its profiles give."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from scipy import optimize, stats
@@ -13,6 +11,8 @@ from catreg.engine.families import Information
 from catreg.engine.firth import Penalised
 from catreg.engine.likelihood import Likelihood, Pass
 from catreg.engine.maximise import Maximum, climb_penalised, maximise
+from catreg.engine.newton import climb
+from catreg.engine.problem import Problem
 from catreg.errors import ConvergenceError, DataError, check_alpha
 from catreg.inference.covariance import Covariance
 from catreg.linalg import Entries, assemble, dense, sandwich
@@ -36,8 +36,8 @@ class Constrained:
         options, start = self.estimate.problem.sample.options, np.zeros(self.directions.shape[1])
         if not options.firth:
             within = self.likelihood.within(self.directions, through)
-            found = maximise(within, start, options.maxiter, self.guess, self.guess is not None)
-            return found.value, through + self.directions @ _possible_point(within, found)
+            value, point = _supremum(within, options.maxiter, self.guess)
+            return value, through + self.directions @ point
 
         def objective(point: Floats, information: Information) -> Pass:
             value, score, matrix = Penalised(self.likelihood)(through + self.directions @ point)
@@ -46,6 +46,19 @@ class Constrained:
 
         ascent = climb_penalised(objective, start, options.maxiter)
         return ascent.value, through + self.directions @ ascent.point
+
+
+def _supremum(likelihood: Likelihood, maxiter: int, guess: Matrix | None) -> tuple[float, Floats]:
+    start = np.zeros(likelihood.size)
+    try:
+        found = maximise(likelihood, start, maxiter, guess, guess is not None)
+    except ConvergenceError:
+        # Far out, a top can be too flat to locate, and its height still be plain.
+        ascent = climb(likelihood, start, maxiter)
+        if not np.abs(likelihood(ascent.point, None).score).max(initial=0) < 1e-9:
+            raise
+        return ascent.value, ascent.point
+    return found.value, _possible_point(likelihood, found)
 
 
 def _possible_point(likelihood: Likelihood, maximum: Maximum) -> Floats:
@@ -88,12 +101,12 @@ def _limits(estimate: Estimate, number: int, target: float) -> list[float]:
     function = dense(estimate.problem.to_user[[number]])[0]
     if not sign:
         return [_limit(estimate, function[maximum.kept], side * target) for side in (-1, 1)]
-    likelihood, unit = estimate.problem.likelihood, np.abs(function).max()
-    point = _possible_point(likelihood, maximum)
-    excess = _Profile(estimate, likelihood, function, point, None).excess(target)
+    problem, unit = estimate.problem, np.abs(function).max()
+    point, path = _possible_point(problem.likelihood, maximum), _lone_move(problem, number)
+    profile = _Profile(estimate, problem.likelihood, function, point, path, is_top=False)
     start = np.clip(function @ point, -5 * unit, 5 * unit)
-    limit = _root(excess, start, unit * (sign if excess(start) > 0 else -sign))
-    return sorted([limit, sign * np.inf])
+    towards = sign if profile.distance(start) > target else -sign
+    return sorted([profile.reach(target, start, towards * unit), sign * np.inf])
 
 
 def _limit(estimate: Estimate, function: Floats, reach: float) -> float:
@@ -121,12 +134,25 @@ def _limit(estimate: Estimate, function: Floats, reach: float) -> float:
         point, previous = point + step, length
 
     # The likelihood is too far from quadratic for that, so bracket the limit with refits.
-    profile = _Profile(estimate, likelihood, function, top, pull / error**2)
-    return _root(profile.excess(abs(reach)), float(function @ top), 1.05 * reach * error)
+    profile = _Profile(estimate, likelihood, function, top, pull / error**2, is_top=True)
+    stride = min(1.05 * abs(reach) * error, 5 * np.abs(function).max())
+    return profile.reach(abs(reach), float(function @ top), np.copysign(stride, reach))
+
+
+def _lone_move(problem: Problem, number: int) -> Floats:
+    """The move that raises a coefficient by one. A threshold takes the others with it."""
+    moved = np.arange(len(problem.coefficients)) == number
+    if problem.model.is_cumulative and number in problem.numbers[:, 0]:
+        moved[problem.numbers[:, 0]] = True
+    return problem.to_working(moved * 1.0)
 
 
 class _Profile:
-    """The likelihood with one linear function held fixed, each fit starting from the nearest."""
+    """The likelihood with one linear function held fixed, each fit starting from the nearest.
+
+    `path` is a move that raises the function by one. From a `point` that `is_top`, it follows
+    the ridge, and is corrected as the fits show where that lies.
+    """
 
     def __init__(
         self,
@@ -134,59 +160,56 @@ class _Profile:
         likelihood: Likelihood,
         function: Floats,
         point: Floats,
-        path: Floats | None,
+        path: Floats,
+        is_top: bool,
     ) -> None:
-        pivot = int(np.abs(function).argmax())
-        others = np.delete(np.arange(len(function)), pivot)
-        free, linked = np.arange(len(others)), np.flatnonzero(function[others])
-        compensation = Entries(
-            np.full(len(linked), pivot), linked, -function[others][linked] / function[pivot]
-        )
-        directions = assemble(
-            [Entries.ones(others, free), compensation], (len(function), len(others))
-        )
-        self._top = estimate.maximum.value
-        self._alone = (np.arange(len(function)) == pivot) / function[pivot]
-        self._path = self._alone if path is None else path
-        self._points = {float(function @ point): point}
-        self._centre = None if path is None else float(function @ point)
-        guess = None
-        if path is not None and estimate.problem.is_costly:
-            guess = sandwich(directions, estimate.maximum.information)
+        directions = _orthogonal_to(function)
+        costly = is_top and estimate.problem.is_costly
+        guess = sandwich(directions, estimate.maximum.information) if costly else None
         self._constrained = Constrained(estimate, likelihood, directions, guess)
+        self._height, self._path, self._is_top = estimate.maximum.value, path, is_top
+        self._origin = float(function @ point)
+        self._points = {self._origin: point}
+        self._falls = {self._origin: 0.0} if is_top else {}
 
-    def _value(self, at: float, retries: int = 12) -> float:
-        nearest = min(self._points, key=lambda known: abs(known - at))
-        try:
-            value, point = self._constrained.maximum(
-                self._points[nearest] + (at - nearest) * self._path
-            )
-        except ConvergenceError:
-            if not retries:
-                raise
-            self._value((at + nearest) / 2, retries - 1)  # a shorter stride from what is known
-            return self._value(at, retries // 2)
-        if self._centre is not None and abs(at - nearest) > 1e-6 * abs(at - self._centre):
-            self._path = (point - self._points[nearest]) / (at - nearest)
-        self._points[at] = point
-        return value
+    def distance(self, at: float) -> float:
+        """The root of twice the fall in the log-likelihood: nearly a straight line."""
+        if at not in self._falls:
+            nearest = min(self._points, key=lambda known: abs(known - at))
+            start = self._points[nearest] + (at - nearest) * self._path
+            value, point = self._constrained.maximum(start)
+            if self._is_top and abs(at - nearest) > 1e-6 * abs(at - self._origin):
+                self._path = (point - self._points[nearest]) / (at - nearest)
+            self._points[at], self._falls[at] = point, max(self._height - value, 0)
+        return float(np.sqrt(2 * self._falls[at]))
 
-    def excess(self, target: float) -> Callable[[float], float]:
-        """The root of twice the fall, less the target: nearly a straight line."""
+    def reach(self, target: float, start: float, stride: float) -> float:
+        """Where the distance first crosses a target, in one direction; infinity if it does not."""
+        tolerance, side = 1e-8 * abs(stride), self.distance(start) > target
+        for _ in range(_MAX_DOUBLINGS):
+            try:
+                if (self.distance(start + stride) > target) != side:
+                    return optimize.brentq(
+                        lambda at: self.distance(at) - target, start, start + stride, xtol=tolerance
+                    )
+                start, stride = start + stride, 2 * stride
+            except ConvergenceError:  # too long a stride from what is known
+                stride /= 4
+                if abs(stride) < 1e4 * tolerance:
+                    raise
+        if abs(stride) < 1e16 * tolerance:
+            raise ConvergenceError("A profile limit could not be found. Use interval='wald'.")
+        return float(np.copysign(np.inf, stride))
 
-        @cache
-        def excess(at: float) -> float:
-            fall = 0 if at == self._centre else max(self._top - self._value(at), 0)
-            return float(np.sqrt(2 * fall) - target)
 
-        return excess
-
-
-def _root(function: Callable[[float], float], start: float, stride: float) -> float:
-    """The first zero from a start in a direction, or infinity if there is none."""
-    tolerance = 1e-8 * abs(stride)
-    for _ in range(_MAX_DOUBLINGS):
-        if function(start) * function(start + stride) <= 0:
-            return optimize.brentq(function, start, start + stride, xtol=tolerance)
-        start, stride = start + stride, 2 * stride
-    return float(np.copysign(np.inf, stride))
+def _orthogonal_to(function: Floats) -> Matrix:
+    """Sparse columns that span the moves which leave a linear function as it is."""
+    pivot = int(np.abs(function).argmax())
+    others = np.delete(np.arange(len(function)), pivot)
+    linked = np.flatnonzero(function[others])
+    balance = Entries(
+        np.full(len(linked), pivot), linked, -function[others][linked] / function[pivot]
+    )
+    return assemble(
+        [Entries.ones(others, np.arange(len(others))), balance], (len(function), len(others))
+    )
