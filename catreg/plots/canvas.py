@@ -104,13 +104,14 @@ def label_levels(ax: Axes, labels: Sequence[str]) -> None:
     room = size_in_points(ax)[0] / len(labels)
     fitting = int(room / width_in_points("n")) - 1
     longest_word = max(len(word) for label in labels for word in [*label.split(), ""])
-    if longest_word <= fitting and max(map(len, labels)) <= 2 * fitting:
-        shown = [text(label, max(fitting, 1), 3) for label in labels]
+    if longest_word <= fitting and max(map(len, labels)) <= 3.5 * fitting:
+        shown = [text(label, max(fitting, 3), 4) for label in labels]
         ax.set_xticks(range(len(labels)), shown, fontsize=SMALL)
         return
-    step = int(np.ceil(1.2 * SMALL / room))
+    size = float(np.clip(room / 1.3, 6, SMALL))
+    step = int(np.ceil(1.2 * size / room))
     shown = [text(label, 20, 2 if room > 2.6 * SMALL else 1) for label in labels[::step]]
-    ax.set_xticks(range(0, len(labels), step), shown, fontsize=SMALL, rotation=90)
+    ax.set_xticks(range(0, len(labels), step), shown, fontsize=size, rotation=90)
 
 
 def dodges(n: int, span: float) -> Any:

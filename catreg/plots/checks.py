@@ -170,6 +170,7 @@ def influence(
     fit: Result,
     *,
     n_named: int = 3,
+    labels: Labels = None,
     level_labels: LevelLabels = None,
     ax: Axes = None,
 ) -> Axes:
@@ -180,15 +181,15 @@ def influence(
     fit : Result
     n_named : int
         How many points to ring and name in the legend, up to seven.
-    level_labels : dict, optional
-        Names for levels, as for `catreg.regression_table`.
+    labels, level_labels : dict, optional
+        Names for variables and levels, as for `catreg.regression_table`.
     ax : matplotlib.axes.Axes, optional
 
     Returns
     -------
     matplotlib.axes.Axes
     """
-    naming, table = naming_for(fit, None, level_labels), fit.influence()
+    naming, table = naming_for(fit, labels, level_labels), fit.influence()
     x, y = table["leverage"].to_numpy(), table["cooks_distance"].to_numpy()
     ax = canvas.axes(ax)
     ax.plot(x, y, "o", color=canvas.colours(1)[0], **_dots(len(x)))
@@ -217,8 +218,11 @@ def _name_largest(
         raise DataError(f"n_named={n_named!r} must be a whole number from 0 to {len(_RINGS)}.")
     drawn = np.isfinite(x) & np.isfinite(y)
     largest = np.argsort(np.where(drawn, -np.abs(y), 1), axis=None)[: min(n_named, drawn.sum())]
+    if any(strata.names) and len(largest):
+        columns = ", ".join(map(naming.variable, strata.names))
+        entries.append((canvas.key(linestyle="none"), f"{columns}:"))
     for ring, series, row in zip(_RINGS, *np.unravel_index(largest, y.shape)):
-        style = {"marker": ring, "markersize": 10, "fillstyle": "none", "color": "black"}
+        style = {"marker": ring, "markersize": 9, "fillstyle": "none", "color": "black"}
         (handle,) = ax.plot(x[series, row], y[series, row], linestyle="none", **style)
         parts = strata[row] if strata.nlevels > 1 else [strata[row]]
         name = ", ".join(naming.level(column, part) for column, part in zip(strata.names, parts))

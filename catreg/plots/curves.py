@@ -70,7 +70,7 @@ def probabilities(
     if x == by:
         raise DataError(f"x= and by= are both {x!r}. Name two different predictors.")
     grid = {
-        name: held.pop(name, None) or _values(sample, name, name == x)
+        name: held.pop(name, []) or _values(sample, name, name == x)
         for name in (by, x)
         if name is not None
     }
@@ -91,6 +91,11 @@ def probabilities(
                 f"levels= names {level!r}, which has no curve. {suggestion(level, known)}"
             )
     canvas.check_series(len(shown) * len(groups), "curves", "Choose some levels, with levels=.")
+    if len(shown) > 1 and len(groups) > len(_DASHES):
+        raise DataError(
+            f"{by!r} has {len(groups)} groups; with several levels, the limit is "
+            f"{len(_DASHES)}. Choose one level with levels=, or some groups with at=."
+        )
     figures = table[["estimate", "conf_low", "conf_high"]].to_numpy()
     figures = figures.reshape(len(groups), len(grid[x]), len(known), 3)
 

@@ -54,13 +54,17 @@ def grouped(sample: Sample, column: Hashable, naming: Naming) -> tuple[Ints, lis
         present = codes >= 0
         ranges = quantile_groups(codes[present], 5)
         ends = pd.Series(codes[present]).groupby(ranges).agg(["min", "max"]).to_numpy()
-        names = [" to ".join(dict.fromkeys(f"{names[end]:.5g}" for end in pair)) for pair in ends]
+        names = [" to ".join(dict.fromkeys(_short(names[end]) for end in pair)) for pair in ends]
         codes[present] = ranges
     else:
         names = [naming.level(column, level) for level in names]
     if (codes < 0).any():
         return np.where(codes < 0, len(names), codes), [*names, "missing"]
     return codes, names
+
+
+def _short(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
 def quantile_groups(values: Any, n: int) -> Ints:

@@ -72,20 +72,23 @@ def forest(
     ax.set(xscale="log" if as_ratios else "linear", xlim=limits, ylim=(len(rows) - 0.4, -0.6))
     ax.axvline(null, color=canvas.GREY, linewidth=0.8, zorder=0)
 
-    entries, lone = [], len(columns) == 1
-    dodges, colours = canvas.dodges(len(columns), 0.8), canvas.colours(len(columns))
-    for i, column in enumerate(columns):
-        style = {"color": colours[i], "marker": canvas.marker(i), "markersize": 5}
-        for line in filter(column.cells.__contains__, lines):
-            _draw(ax, column.cells[line], places[line] + dodges[i], limits, null, style, lone)
-        entries.append(
-            (canvas.key(**style), ": ".join(filter(None, (column.model, column.equation))))
-        )
+    lone = len(columns) == 1
+    styles = [
+        {"color": colour, "marker": canvas.marker(i), "markersize": 5}
+        for i, colour in enumerate(canvas.colours(len(columns)))
+    ]
+    for line in lines:
+        present = [(c.cells[line], style) for c, style in zip(columns, styles) if line in c.cells]
+        dodges = canvas.dodges(len(present), 0.75 * len(present) / len(columns))
+        for (cell, style), dodge in zip(present, dodges):
+            _draw(ax, cell, places[line] + dodge, limits, null, style, lone)
+        if not lone:
+            ax.axhspan(places[line] - 0.45, places[line] + 0.45, color="#f3f3f3", lw=0, zorder=-1)
 
     measures = " or ".join(dict.fromkeys(column.measure.lower() for column in columns))
     ax.set_xlabel(f"{measures.capitalize()} ({100 * (1 - alpha):g}% CI)")
     ax.spines["left"].set_visible(False)
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, pad=6)
     ax.set_yticks(range(len(rows)), [canvas.text(label, 36, 1) for label, _ in rows])
     if as_ratios:
         _ratio_ticks(ax, *limits)
@@ -93,12 +96,13 @@ def forest(
     for tick, (_, is_heading) in zip(ax.get_yticklabels(), rows):
         tick.set(fontsize=size, fontweight="bold" if is_heading else "normal")
     if not lone:
-        canvas.legend(ax, entries)
+        names = [": ".join(filter(None, (column.model, column.equation))) for column in columns]
+        canvas.legend(ax, [(canvas.key(**style), name) for style, name in zip(styles, names)])
         return ax
     figures = ax.secondary_yaxis("right")
     texts = [cell_text(columns[0].cells[line], as_ratios, 2) for line in lines]
     figures.set_yticks([places[line] for line in lines], texts, fontsize=size)
-    figures.tick_params(length=0)
+    figures.tick_params(length=0, pad=8)
     figures.spines["right"].set_visible(False)
     return ax
 
@@ -154,7 +158,7 @@ def _draw(
 def _ratio_ticks(ax: Axes, low: float, high: float) -> None:
     """Round ratios as plain numbers, where matplotlib would give powers of ten."""
     ticker, decades = canvas.library("ticker"), np.log10(high / low)
-    if decades < 0.7:
+    if decades < 0.9:
         ax.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
         ax.xaxis.set_major_locator(

@@ -15,6 +15,7 @@ from catreg.plots.canvas import Axes
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(0.75)]])
 _MOST_TRIALS = 1_000
 _MOST_NAMED_TRIALS = 6
+_MOST_UNZOOMED_TRIALS = 30
 _STEPS = [digit * 10.0**-power for power in range(7, 0, -1) for digit in (1, 2, 5)][:-1]
 
 
@@ -27,6 +28,8 @@ def simplex(
     ax: Axes = None,
 ) -> Axes:
     """Plot three proportions in a triangle, with a corner for each category.
+
+    Each side is the scale of the corner that its numbers rise towards.
 
     Parameters
     ----------
@@ -45,7 +48,7 @@ def simplex(
     -------
     matplotlib.axes.Axes
     """
-    mass = None
+    mass, trials = None, 0
     if isinstance(source, Multinomial):
         _check_three(source.p.index)
         if not 0 < source.n <= _MOST_TRIALS:
@@ -53,13 +56,14 @@ def simplex(
                 f"The patterns of n={source.n:,} trials cannot be drawn; n must be from 1 to "
                 f"{_MOST_TRIALS:,}. For more, plot a sample()."
             )
-        table = source.support()
+        table, trials = source.support(), source.n
         mass = np.asarray(source.pmf(table))
     else:
         table = source.sample(n, rng=rng) if isinstance(source, DirichletPosterior) else source
     shares = _shares(table)
-    likely = shares if mass is None or source.n <= 30 else shares[mass > 1e-4 * mass.max()]
-    floor, step = _window(likely if zoom and (mass is None or source.n > 30) else np.eye(3))
+    is_coarse = 0 < trials <= _MOST_UNZOOMED_TRIALS
+    likely = shares if mass is None else shares[mass > 1e-4 * mass.max()]
+    floor, step = _window(likely if zoom and not is_coarse else np.eye(3))
     side = 1 - floor.sum()
     inside = (shares >= floor - 1e-12).all(axis=1)
     x, y = ((shares[inside] - floor) / side @ _CORNERS).T
@@ -67,19 +71,20 @@ def simplex(
     ax = canvas.axes(ax, 5.8, 4.6)
     ax.set(xlim=(-0.14, 1.14), ylim=(-0.17, 0.97), aspect="equal")
     ax.set_axis_off()
-    is_named = mass is not None and source.n <= _MOST_NAMED_TRIALS
-    _frame(ax, table.columns, floor, 1 / source.n if is_named else step, not is_named)
+    is_named = 0 < trials <= _MOST_NAMED_TRIALS
+    _frame(ax, table.columns, floor, 1 / trials if is_named else step, not is_named)
     if mass is None:
         faint = float(np.clip(12 / np.sqrt(len(x)), 0.03, 0.9))
         colour = canvas.colours(1)[0]
         ax.scatter(x, y, 4 + 20 * faint, colour, alpha=faint, lw=0, rasterized=len(x) > 5000)
         return ax
-    dots = ax.scatter(x, y, c=mass[inside], cmap="viridis", vmin=0, linewidths=0, zorder=3)
+    dots = ax.scatter(x, y, c=mass[inside], cmap="YlGnBu", vmin=0, zorder=3)
     ax.figure.colorbar(dots, ax=ax, label="Probability", shrink=0.6)
-    spacing = canvas.size_in_points(ax)[0] / 1.28 / (source.n * side)
-    dots.set_sizes([min(max(0.95 * spacing, 1), 30) ** 2])
+    spacing = canvas.size_in_points(ax)[0] / 1.28 / (trials * side)
+    dots.set_sizes([min(max(0.95 * spacing, 1), 30 if is_named else 13) ** 2])
+    dots.set(edgecolor=canvas.GREY, linewidth=0.4 * (spacing > 6))
     for i, pattern in enumerate(table.to_numpy() if is_named else ()):
-        ink = "black" if mass[i] > 0.55 * mass.max() else "white"
+        ink = "white" if mass[i] > 0.5 * mass.max() else "black"
         words = {"size": min(8, spacing / 4), "color": ink, "ha": "center", "va": "center"}
         ax.text(x[i], y[i], ",".join(map(str, pattern)), **words)
     return ax
@@ -131,11 +136,11 @@ def _frame(ax: Axes, names: pd.Index, floor: Floats, step: float, scaled: bool) 
         corner, before, after = _CORNERS[i], _CORNERS[i - 1], _CORNERS[(i + 1) % 3]
         for part in np.arange(1, round(side / step)) * step / side:
             start, end = (part * corner + (1 - part) * other for other in (before, after))
-            tick = start + 0.025 * scaled * (before - after)
+            tick = start + 0.045 * scaled * (before - after)
             ax.plot(*np.array([tick, end]).T, color="#cccccc", linewidth=0.6, zorder=0)
             if scaled:
                 align = {"ha": ("right", "center", "left")[i], "va": ("bottom", "top", "center")[i]}
                 ax.text(*tick, f"{floor[i] + part * side:.7g}", size=8, color=canvas.GREY, **align)
-        gap = (0, (1 if i == 2 else -1) * (8 if scaled else 18) - 10 * (scaled and i < 2))
+        gap = (0, (1 if i == 2 else -1) * (9 if scaled and i == 2 else 18))
         place = {"ha": "center", "va": "bottom" if i == 2 else "top", "textcoords": "offset points"}
         ax.annotate(canvas.text(name, 18), corner, gap, fontweight="bold", **place)

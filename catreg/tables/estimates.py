@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from catreg.arrays import Ints
 from catreg.columns import Factor
 from catreg.data.options import as_list
 from catreg.engine.design import Role
@@ -32,7 +33,7 @@ class Line(NamedTuple):
 
     def variable_label(self, naming: Naming) -> str:
         if not self.variables:
-            return "Threshold" if self.levels else "Intercept"
+            return f"{'Threshold' if self.levels else 'Intercept'} (link scale)"
         return _TIMES.join(map(naming.variable, self.variables)) + " (scale)" * self.in_scale
 
     def level_label(self, naming: Naming) -> str:
@@ -103,7 +104,9 @@ def arrange(
     for line in itertools.chain.from_iterable(column.cells for column in columns):
         key = (line.variables, line.in_scale, not line.variables and bool(line.levels))
         terms.setdefault(key, {})[line] = None
-    lines = sorted(itertools.chain(*terms.values()), key=lambda line: not line.variables)
+    lines = sorted(
+        itertools.chain(*terms.values()), key=lambda line: (not line.variables, line.in_scale)
+    )
     if variables is not None:
         lines = _only(lines, as_list(variables))
     if not lines:
@@ -152,8 +155,7 @@ def _cells(
 
     found: dict[str, dict[Line, Cell]] = {equation: {} for equation in ["", *equations]}
     intercepts: list[tuple[str, Cell]] = []
-    columns = iter(problem.numbers.T)
-    for role, subterm in problem.design.subterms:
+    for role, subterm, columns in _as_written(problem):
         own = equations if role == Role.SEPARATE and len(equations) > 1 else [""]
         if not subterm.codings:
             intercepts = [(e, cell(n, False)) for e, n in zip(equations, next(columns))]
@@ -170,6 +172,17 @@ def _cells(
         else:
             found[equation if len(equations) > 1 else ""][Line((), ())] = each
     return {equation: cells for equation, cells in found.items() if cells}
+
+
+def _as_written(problem: Problem) -> list[tuple[Role, Subterm, Iterator[Ints]]]:
+    """Each subterm with its columns' coefficient numbers: main effects first, as in the formula."""
+    columns = iter(problem.numbers.T)
+    place = {term: i for i, term in enumerate(problem.formula.terms)}
+    parts = [
+        (role, subterm, iter(list(itertools.islice(columns, subterm.width))))
+        for role, subterm in problem.design.subterms
+    ]
+    return sorted(parts, key=lambda part: (len(part[1].codings), place.get(part[1].term, 0)))
 
 
 def lines_of(problem: Problem, role: Role, subterm: Subterm) -> Iterator[tuple[Line, bool]]:

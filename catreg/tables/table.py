@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ from catreg.data.rows import Rows, Sums
 from catreg.data.sample import Forgotten
 from catreg.display import Document, Markup, count, p_value, render_notes, render_table
 from catreg.errors import DataError
-from catreg.fitting import wording
 from catreg.fitting.result import Result
 from catreg.formula.expression import Expression
 from catreg.tables.estimates import (
@@ -26,8 +26,16 @@ from catreg.tables.estimates import (
     named_fits,
 )
 from catreg.tables.labels import Labels, LevelLabels, Naming
+from catreg.tables.notes import about, how_to_read
 
 _BLOCK_ROWS = 1 << 18
+
+
+class _Printed(NamedTuple):
+    """A column of the table: the lines of its heading, and the text in each row."""
+
+    heading: tuple[str, ...]
+    texts: dict[Line, str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,83 +148,77 @@ def regression_table(
         interval=interval,
     )
     sizes = {name: _Sizes.of(fit, counts) for name, fit in named.items()}
-    variable = [line.variable_label(naming) for line in lines]
-    printed: list[tuple[tuple[str, ...], list[str]]] = [
-        (("Variable",), [v * (v != before) for v, before in zip(variable, [None, *variable])]),
-        (("Level",), [line.level_label(naming) for line in lines]),
-    ]
-    counted: dict[Line, str] = {}
-    counts_at = None
+    printed = _stubs(lines, naming)
+    tiers = [tier for tier in ("model", "equation") if any(getattr(c, tier) for c in columns)]
+    counted = _Printed((), {})
     for column in columns:
-        own = sizes[column.model]
-        texts = {line: own.text[line] for line in lines if line in own.text}
+        own = sizes[column.model].printed
         # Fits share a column of counts for as long as they agree with it.
-        if texts and (
-            counts_at is None
-            or printed[counts_at][0] != (own.heading,)
-            or any(counted.get(line, text) != text for line, text in texts.items())
+        if (
+            own.heading == counted.heading
+            and own.texts | counted.texts == counted.texts | own.texts
         ):
-            counted, counts_at = {}, len(printed)
-            printed.append(((own.heading,), []))
-        if texts and counts_at is not None:
-            counted |= texts
-            printed[counts_at][1][:] = [counted.get(line, "") for line in lines]
-        above = tuple(filter(None, (column.model, column.equation)))
-        heading = f"{column.measure} ({100 * (1 - alpha):g}% CI)"
-        cells = [column.cells.get(line) for line in lines]
-        is_ratio = [column.measure != "Coefficient" and bool(line.variables) for line in lines]
-        texts_of = ["" if c is None else cell_text(c, r, digits) for c, r in zip(cells, is_ratio)]
-        printed.append(((*above, heading), texts_of))
+            counted.texts.update(own.texts)
+        elif not own.texts.keys().isdisjoint(lines):
+            counted = _Printed(own.heading, dict(own.texts))
+            printed.append(counted)
+        heading = [getattr(column, tier) for tier in tiers]
+        heading.append(f"{column.measure} ({100 * (1 - alpha):g}% CI)")
+        is_ratio, cells = column.measure != "Coefficient", column.cells.items()
+        texts = {line: cell_text(c, is_ratio and bool(line.variables), digits) for line, c in cells}
+        printed.append(_Printed(tuple(heading), texts))
         if p_values:
-            printed.append((("p",), ["" if c is None else p_value(c.p_value, 3) for c in cells]))
-    notes = [_about(name, fit, naming) for name, fit in named.items()]
-    notes.append(_how_to_read(named, lines, columns, interval, p_values))
+            printed.append(_Printed(("p",), {line: p_value(c.p_value, 3) for line, c in cells}))
+    notes = [about(name, fit, naming) for name, fit in named.items()]
     return RegressionTable(
-        [heading for heading, _ in printed],
-        [list(row) for row in zip(*(texts for _, texts in printed))],
+        [column.heading for column in printed],
+        [[column.texts.get(line, "") for column in printed] for line in lines],
         _numbers(lines, columns, sizes, naming),
-        notes,
+        [*notes, how_to_read(lines, columns, interval, p_values)],
     )
+
+
+def _stubs(lines: list[Line], naming: Naming) -> list[_Printed]:
+    """The columns that name the rows. A variable is named on its first."""
+    names = [line.variable_label(naming) for line in lines]
+    firsts = {line: name for line, name, last in zip(lines, names, [None, *names]) if name != last}
+    levels = {line: line.level_label(naming) for line in lines}
+    return [_Printed(("Variable",), firsts), _Printed(("Level",), levels)]
 
 
 def cell_text(cell: Cell, is_ratio: bool, digits: int) -> str:
     """An estimate with its interval."""
     if cell.status in ("reference", "aliased") or np.isnan(cell.estimate):
         return cell.status
-    values = np.array([cell.estimate, cell.conf_low, cell.conf_high])
-    with np.errstate(invalid="ignore"):
-        sizes = np.append(values[2] - values[1], values if is_ratio else [])
-    # Add places until the limits differ, and no ratio reads as zero.
-    least = sizes[sizes > 0].min(initial=1)
-    places = max(digits, min(int(np.ceil(-np.log10(least))), digits + 4))
+    width = float(cell.conf_high) - float(cell.conf_low)
+    if 0 < width < 10.0**-digits:  # add places until the limits differ
+        digits = min(int(np.ceil(-np.log10(width))) + 1, digits + 8)
 
     def text(value: float) -> str:
-        if np.isnan(value) or np.isinf(value) or (value == 0 and is_ratio):
-            return "?" if np.isnan(value) else f"{value:g}"
-        plain = abs(value) < 1e6 and not (is_ratio and value < 10.0**-places)
-        return f"{value:z.{places}f}" if plain else f"{value:.1e}"
+        if np.isnan(value):
+            return "?"
+        if np.isinf(value) or (is_ratio and value < 10.0**-digits):
+            return f"{value:.1g}"
+        return f"{value:z.{digits}f}" if abs(value) < 1e6 else f"{value:.1e}"
 
-    estimate, low, high = map(text, values)
-    return (
-        f"{estimate} ({cell.status or '?'})"
-        if low == high == "?"
-        else f"{estimate} ({low}, {high})"
-    )
+    estimate, low, high = map(text, (cell.estimate, cell.conf_low, cell.conf_high))
+    if low == high == "?" and cell.status:
+        return f"{estimate} ({cell.status})"
+    return f"{estimate} ({low}, {high})"
 
 
 @dataclass(frozen=True)
 class _Sizes:
     """How many are at each level of a fit's factors."""
 
-    heading: str
     n: dict[Line, float]
-    text: dict[Line, str]
+    printed: _Printed
 
     @classmethod
     def of(cls, fit: Result, wanted: bool) -> "_Sizes":
         problem, sample = fit._problem, fit._problem.sample
         scale = sample.response.scale
-        sizes = cls({"binary": "Events/N", "count": "Count"}.get(scale, "N"), {}, {})
+        sizes = cls({}, _Printed(({"binary": "Events/N", "count": "Count"}.get(scale, "N"),), {}))
         factors = [
             (role, subterm)
             for role, subterm in problem.design.subterms
@@ -230,7 +232,7 @@ class _Sizes:
             for (line, _), at_level in zip(lines_of(problem, role, subterm), table.T):
                 sizes.n[line] = at_level.sum()
                 events = f"{count(at_level[0])}/" * (scale == "binary")
-                sizes.text[line] = events + count(at_level.sum())
+                sizes.printed.texts[line] = events + count(at_level.sum())
         return sizes
 
 
@@ -256,62 +258,3 @@ def _numbers(
         for line in lines
         if line in column.cells
     )
-
-
-def _about(name: str, fit: Result, naming: Naming) -> str:
-    """What was fitted, to whom, and which way its estimates point."""
-    problem, response = fit._problem, fit._problem.sample.response
-    model, levels = problem.model, naming.response_levels(problem)
-    y = naming.variable(response.name)
-    if model.scale == "count":
-        meaning = f"a higher mean of {y}"
-    elif model.scale == "binary":
-        meaning = (
-            f"that {levels[0] if response.shape == 'wide' else f'{y} = {levels[0]}'} is likelier"
-        )
-    elif model.scale == "nominal":
-        meaning = f"that a level of {y} is likelier against {levels[model.reference_level(response.levels)]}"
-    elif model.name == "continuation_ratio":
-        beyond = "lower" if model.reverse else "higher"
-        meaning = f"that stopping at a level of {y} is likelier than going {beyond}"
-    else:
-        meaning = f"higher levels of {y}, towards {levels[-1]}"
-    facts = [f"{count(fit.nobs)} {'rows' if model.scale == 'count' else 'people'}"]
-    if fit.n_dropped:
-        facts.append(f"{count(fit.n_dropped)} rows dropped for missing values")
-    if np.isfinite(fit.aic):
-        facts.append(f"AIC {fit.aic:.1f}")
-    note = f"{wording.title(problem)} ({'; '.join(facts)}). Larger estimates mean {meaning}."
-    if fit.cov_type != "nonrobust":
-        note += f" Standard errors are {fit._covariance.description}."
-    for _, subterm in problem.design.subterms:
-        if subterm.codings and all(len(c.suffixes) == c.n_levels for c in subterm.codings):
-            note += (
-                f" {subterm.term.name} has no reference level, so its rows are baselines and not "
-                "comparisons."
-            )
-    return f"{name}: {note}" if name else note
-
-
-def _how_to_read(
-    fits: Mapping[str, Result],
-    lines: list[Line],
-    columns: list[Column],
-    interval: Interval,
-    p_values: bool,
-) -> str:
-    statuses = {c.cells[line].status for c in columns for line in lines if line in c.cells}
-    interacts = any(len(t.variables) > 1 for f in fits.values() for t in f._problem.formula.terms)
-    sentences = {
-        "Intervals are Wald's."
-        if interval == "wald"
-        else "Intervals are by profile likelihood.": True,
-        "The p-values are Wald's.": p_values and interval != "wald",
-        "Thresholds and intercepts are on the scale of the link.": not lines[-1].variables,
-        "Where variables interact, the rows of each hold with the others at their reference level "
-        "or zero, and the interaction's rows say how that changes.": interacts,
-        "An aliased row is redundant, given the others.": "aliased" in statuses,
-        "Some estimates are not finite: a cell is empty, or the predictors separate the "
-        "response.": "not finite" in statuses,
-    }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
