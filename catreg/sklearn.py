@@ -1,5 +1,6 @@
 """catreg's models as scikit-learn estimators. ``import catreg`` does not load this module."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
@@ -10,7 +11,17 @@ from scipy import sparse
 from catreg import regression
 from catreg.arrays import Array, Floats
 from catreg.data.frames import snapshot
-from catreg.errors import DataError, FormulaError, check_choice, listing, require
+from catreg.errors import (
+    DataError,
+    FormulaError,
+    SeparationWarning,
+    check_choice,
+    listing,
+    require,
+    warn,
+)
+from catreg.fitting.result import Result
+from catreg.fitting.wording import separation
 from catreg.formula.expression import Expression
 from catreg.tree.model import classification_tree
 
@@ -71,6 +82,26 @@ class _Estimator(BaseEstimator):
         return predicted
 
 
+def _fitted(model: Any, formula: str, frame: pd.DataFrame, options: dict[str, Any]) -> Any:
+    """The fit; or Firth's where that is infinite, since new rows would then lack predictions."""
+    if "firth" in options:
+        return model(formula, frame, **options)
+    with warnings.catch_warnings(action="ignore", category=SeparationWarning):
+        result = model(formula, frame, **options)
+    if not isinstance(result, Result) or not result.separated:
+        return result
+    if not (result._problem.model.allows_firth and result.cov_type == "nonrobust"):
+        warn(SeparationWarning(separation(result._estimate)))
+        return result
+    warn(
+        SeparationWarning(
+            f"No finite estimate exists for {listing(result.separated)}, so this fit uses Firth's "
+            "bias reduction. Pass firth=True to use it always, or firth=False for the limit."
+        )
+    )
+    return model(formula, frame, **options, firth=True)
+
+
 def _add_column(frame: pd.DataFrame, name: object, values: Any) -> str:
     """Add y or the weights by position, under a name that no predictor has."""
     if len(values) != len(frame):
@@ -103,8 +134,11 @@ class Classifier(ClassifierMixin, _Estimator):
     levels : list, optional
         The classes from lowest to highest. An ordinal model needs them, unless y is an ordered
         Categorical or a Series of numbers.
-    link, separate_slopes, firth : optional
+    link, separate_slopes : optional
         As for the model; None leaves its default.
+    firth : bool, optional
+        Firth's bias reduction. By default it is used, with a warning, only where an estimate
+        would otherwise be infinite.
     options : dict, optional
         The model's other options, such as ``{"reverse": True}``.
 
@@ -177,7 +211,7 @@ class Classifier(ClassifierMixin, _Estimator):
         formula = self._formula(_add_column(frame, _name_of(y), values))
         if sample_weight is not None:
             options["counts"] = _add_column(frame, "sample_weight", column_or_1d(sample_weight))
-        self.result_ = _MODELS[self.model](formula, frame, **options)
+        self.result_ = _fitted(_MODELS[self.model], formula, frame, options)
         self.classes_, self._names = classes, names
         return self
 
@@ -227,6 +261,7 @@ class LoglinearRegressor(RegressorMixin, _Estimator):
     exposure : str, optional
         A column of X that the mean is proportional to.
     firth : bool, optional
+        As for `Classifier`.
     options : dict, optional
         The model's other options.
 
@@ -279,7 +314,7 @@ class LoglinearRegressor(RegressorMixin, _Estimator):
             frame[response] = frame[response] * weights
             frame[offset] = np.log(np.where(weights > 0, weights, 1))
             frame, self._neutral = frame[weights > 0], {offset: 0.0}
-        self.result_ = regression.loglinear(self._formula(response), frame, **options)
+        self.result_ = _fitted(regression.loglinear, self._formula(response), frame, options)
         return self
 
     def predict(self, X: Any) -> Floats:

@@ -113,6 +113,19 @@ def test_loglinear_matches_poisson_regressor_with_weights_and_exposure(rng):
     assert full.mean() > null.mean()
 
 
+def test_separated_classes_still_have_predictions():
+    iris = catreg.datasets.load("iris")
+    X, y = iris.drop(columns="Species"), iris["Species"]
+    with pytest.warns(catreg.SeparationWarning, match="uses Firth's"):
+        scores = cross_val_score(Classifier(), X, y, cv=FOLDS, scoring="neg_log_loss")
+    want = cross_val_score(Classifier(firth=True), X, y, cv=FOLDS, scoring="neg_log_loss")
+    assert scores == pytest.approx(want)
+    assert scores.min() > -0.3
+    for estimator in Classifier(firth=False), Classifier("poisson_surrogate"):
+        with pytest.warns(catreg.SeparationWarning, match="is the limit"):
+            assert estimator.fit(X, y).result_.separated
+
+
 def test_refusals(people):
     X, y = people[COLUMNS], people["Sat"]
     with pytest.raises(DataError, match="has no order"):
