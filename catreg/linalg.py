@@ -52,6 +52,10 @@ def diagonal_matrix(values: Floats) -> Matrix:
     return assemble([Entries(index, index, values)], (len(values), len(values)))
 
 
+def plus_diagonal(matrix: Matrix, values: Floats) -> Matrix:
+    return matrix + (np.diag if isinstance(matrix, np.ndarray) else sparse.diags_array)(values)
+
+
 def dense(matrix: Matrix) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 

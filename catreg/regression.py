@@ -13,6 +13,7 @@ from catreg.engine.problem import Problem
 from catreg.errors import DataError
 from catreg.fitting.result import Result, fit
 from catreg.formula.terms import find_term
+from catreg.threads import quiet_blas
 
 Link: TypeAlias = Literal["logit", "probit", "cloglog", "loglog", "cauchit"]
 Slopes: TypeAlias = bool | Sequence[str]
@@ -90,7 +91,10 @@ def _fit(
         if isinstance(slopes, bool | np.bool_)
         else (frozenset(find_term(name, formula.terms) for name in as_list(slopes)) or False)
     )
-    return fit(Problem(replace(model, separate=separate, scale_terms=scale_terms), formula, sample))
+    with quiet_blas(sample.rows.size):
+        return fit(
+            Problem(replace(model, separate=separate, scale_terms=scale_terms), formula, sample)
+        )
 
 
 @_documented

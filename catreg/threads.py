@@ -13,6 +13,8 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 R = TypeVar("R")
 
+_SMALL_WORK = 4_000  # too little for BLAS to wake its threads
+
 
 @cache
 def _blas() -> Any:
@@ -67,11 +69,18 @@ class _BlasHold:
 single_threaded_blas = _BlasHold()
 
 
+def quiet_blas(work: float) -> AbstractContextManager[Any]:
+    """Hold BLAS throughout a job of so many numbers, since its idle threads would spin."""
+    return single_threaded_blas() if work > _SMALL_WORK else nullcontext()
+
+
 def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Map in parallel. Results come in order, so their sum has the same bits every time."""
     if len(items) <= 1:
         yield from map(function, items)
         return
-    with single_threaded_blas() as threads:
-        with ThreadPoolExecutor(threads, initializer=_limit_here) as pool:
-            yield from (pool.map if threads > 1 else map)(function, items)
+    with (
+        single_threaded_blas() as threads,
+        ThreadPoolExecutor(threads, initializer=_limit_here) as pool,
+    ):
+        yield from (pool.map if threads > 1 else map)(function, items)

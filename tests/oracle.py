@@ -92,7 +92,7 @@ class Oracle:
         return np.unique(rows, axis=0)
 
     def drifts(self, functions):
-        """For each function: 0 if it stays put, +1 or -1 if it can only run off that way, else NaN."""
+        """0 for a function that stays put, +1 or -1 if it can only run off that way, else NaN."""
         cone = self._cone()
 
         def can_rise(function):

@@ -195,6 +195,7 @@ FORMULAS = [
     "C(g, Treatment('b')) + C(k % 3, Helmert) + C(k % 4, Diff):x",
     "C(g, levels=['c', 'a', 'b']) + C(flag, [[1], [-2]])",
     "bs(x, df=5) + cr(k, df=3, constraints='center') + g",
+    "0 + bs(x, df=4, degree=1, include_intercept=True) + bs(k, knots=[9, 4], lower_bound=-3)",
     "center(x) * standardize(k, ddof=1) + I(k > 9)",
     "-1 + x + 1 + np.log1p(k)",
 ]

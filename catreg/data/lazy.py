@@ -133,7 +133,7 @@ class Lazy(Sample):
         cls, few: Sample, source: Source, names: list[Hashable], n_dropped: int, *totals: Any
     ) -> "Lazy":
         own = [getattr(replace(few, n_dropped=n_dropped), field.name) for field in fields(Sample)]
-        return cls(*own, source, names, *totals)
+        return cls(*own, *[source, names, *totals])
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers get a fit with every sum that they take for it, so the pilot stays behind."""
@@ -225,10 +225,10 @@ class _StreamedBlocks(Blocks[T]):
         of_part = partial(
             _sum_of_part, Forgotten.of(sample), self.rows.variables, self.block_rows, steps
         )
-        size, total = sample.source.sum(sample.names, of_part) or (0, None)
-        if size != sample.n_rows:
+        sums = sample.source.sum(sample.names, of_part)
+        if sums is None or sums[0] != sample.n_rows:
             _changed()
-        return total
+        return sums[1]
 
 
 def _changed() -> NoReturn:

@@ -6,7 +6,7 @@ row; if nothing but rounding is left of it, it is aliased.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -48,6 +48,10 @@ class RawRows:
     @property
     def size(self) -> int:
         return self.rows.size
+
+    @cached_property
+    def extents(self) -> Floats:
+        return np.concatenate([np.zeros(0), *(piece.extents() for piece in self.pieces)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +136,7 @@ def find_basis(
 
 
 def _extents(design: Design, blocks: Blocks[RawRows]) -> Floats:
-    found = blocks.sum(lambda rows: [np.concatenate([piece.extents() for piece in rows.pieces])])
+    found = blocks.sum(lambda rows: [rows.extents])
     rows, columns, values = Entries.of(design.coding)
     extents = np.zeros(design.size)
     np.maximum.at(extents, columns, np.abs(values) * np.max(found, axis=0)[rows])

@@ -5,7 +5,8 @@ says how the user's columns are made of them.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -32,6 +33,25 @@ class Role(IntEnum):
     SEPARATE = 0
     SHARED = 1
     SCALE = 2
+
+
+_Allocator: TypeAlias = Callable[[tuple[int, int]], Floats]
+
+
+class Arena:
+    """Memory for many blocks in one allocation, which the system maps far faster than many."""
+
+    def __init__(self, size: int) -> None:
+        self._free: Floats = np.empty(size)
+        self._lock = threading.Lock()
+
+    def empty(self, shape: tuple[int, int]) -> Floats:
+        size = math.prod(shape)
+        with self._lock:
+            if size > len(self._free):
+                return np.empty(shape)
+            taken, self._free = self._free[:size], self._free[size:]
+        return taken.reshape(shape)
 
 
 def _codes(coding: Coding, variables: Mapping[Expression, Values]) -> Ints:
@@ -62,8 +82,8 @@ class _DensePlan:
     def coding(self) -> Entries:
         return Entries.ones(np.arange(self.size), np.arange(self.size))
 
-    def piece(self, rows: Rows) -> Dense:
-        values, start = np.empty((self.size, rows.size)), 0
+    def piece(self, rows: Rows, empty: _Allocator) -> Dense:
+        values, start = empty((self.size, rows.size)), 0
         for subterm in self.subterms:
             factors = [self._columns(coding, rows) for coding in subterm.codings]
             values[start : (start := start + subterm.width)] = _product(factors) if factors else 1
@@ -103,7 +123,7 @@ class _CodedPlan:
             stride *= width
         return found
 
-    def piece(self, rows: Rows) -> Coded:
+    def piece(self, rows: Rows, empty: _Allocator) -> Coded:
         first, *others = self.subterms[0].factors
         codes, n_levels = _codes(first, rows.variables), first.n_levels
         for coding in others:
@@ -158,7 +178,7 @@ class _LatticePlan:
     def coding(self) -> Entries:
         return Entries.ones(np.arange(self.size), np.arange(self.size))
 
-    def piece(self, rows: Rows) -> Tabled:
+    def piece(self, rows: Rows, empty: _Allocator) -> Tabled:
         cells = np.zeros(rows.size, np.int32)
         for axis, length in zip(self.axes, self.lattice.shape):
             cells *= length
@@ -207,10 +227,6 @@ class Design:
         return assemble(parts, (raw, self.size))
 
     @property
-    def n_coded(self) -> int:
-        return sum(isinstance(plan, _CodedPlan) for _, plan in self.plans)
-
-    @property
     def dense_width(self) -> int:
         return sum(plan.size for _, plan in self.plans if isinstance(plan, _DensePlan))
 
@@ -221,8 +237,8 @@ class Design:
         tables = [math.prod(p.lattice.shape) for _, p in self.plans if isinstance(p, _LatticePlan)]
         return max([math.prod(coded[-2:]), *tables])
 
-    def pieces(self, rows: Rows) -> list[Piece]:
-        return [plan.piece(rows) for _, plan in self.plans]
+    def pieces(self, rows: Rows, empty: _Allocator = np.empty) -> list[Piece]:
+        return [plan.piece(rows, empty) for _, plan in self.plans]
 
 
 def _plans(subterms: list[Subterm], small: bool) -> list[_Plan]:

@@ -1,6 +1,6 @@
 """An estimate: a problem at its maximum, read as the user's coefficients and fitted means."""
 
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -20,7 +20,7 @@ from catreg.engine.start import find_start
 from catreg.errors import ConvergenceError, DataError, listing
 from catreg.linalg import Cholesky, clean_product
 from catreg.links import HUGE
-from catreg.threads import single_threaded_blas
+from catreg.threads import quiet_blas
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +76,11 @@ class Estimate:
     def root(self) -> Matrix:
         """R, such that R R' is the inverse information of the kept coefficients."""
         factor = self.maximum.factor
-        if not (self.problem.family.canonical or self.problem.model.is_cumulative):
-            point = self.maximum.point[self.maximum.kept]
-            factor = Cholesky(self.likelihood(point, "expected").information)
-        return factor.inverse_root()
+        with quiet_blas(self.problem.work):
+            if not (self.problem.family.canonical or self.problem.model.is_cumulative):
+                point = self.maximum.point[self.maximum.kept]
+                factor = Cholesky(self.likelihood(point, "expected").information)
+            return factor.inverse_root()
 
     def of_kept(self, matrix: Matrix) -> Matrix:
         return matrix if self.maximum.limit is None else matrix[:, self.maximum.kept]
@@ -151,9 +152,7 @@ def _check_cuts(problem: Problem, cuts: Floats) -> None:
 
 def solve(problem: Problem, start: Floats | None = None) -> Estimate:
     """Fit, from `start` if that is given and leads anywhere."""
-    n_rows, size = problem.patterns.size, len(problem.live)
-    # Between passes, BLAS threads would spin; only a large factorisation is worth waking them.
-    with single_threaded_blas() if n_rows > 1_000 and size < 1_000 else nullcontext():
+    with quiet_blas(problem.work):
         maximum = None
         climb = partial(_maximise, problem)
         if start is not None:
@@ -181,8 +180,8 @@ def _maximise(problem: Problem, start: Floats, guess: Matrix | None) -> Maximum:
         return climb(climb(start, guess=guess).point)
     except ConvergenceError as error:
         raise ConvergenceError(
-            f"{error} The scale terms {listing(t.name for t in problem.model.scale_terms)} may have "
-            "no finite estimate; and any that lies far from zero, as a year does, needs center()."
+            f"{error} The scale terms {listing(t.name for t in problem.model.scale_terms)} may "
+            "have no finite estimate; one that lies far from zero, as a year does, needs center()."
         ) from None
 
 

@@ -9,7 +9,7 @@ from catreg.arrays import Floats, Matrix
 from catreg.engine.families import Information
 from catreg.engine.likelihood import Pass
 from catreg.errors import ConvergenceError
-from catreg.linalg import Cholesky, dense, diagonal_matrix
+from catreg.linalg import Cholesky, plus_diagonal
 
 Objective = Callable[[Floats, Information], Pass]
 
@@ -22,6 +22,7 @@ _LONGEST_STEP = 10.0
 _LONGEST_BLIND_STEP = 0.4  # with no value to tell an overshoot by
 _WEAK_PIVOT = 1e-10
 _MAX_HALVINGS = 40
+_PASSES_PER_INFORMATION = 6  # further passes for the score alone that a fresh matrix would save
 
 
 class Metric:
@@ -78,11 +79,10 @@ def _factor(information: Matrix) -> tuple[Cholesky, bool]:
         return Cholesky(information), True
     except np.linalg.LinAlgError:
         diagonal = np.abs(information.diagonal())
-        ridge = diagonal_matrix(np.where(diagonal > 0, diagonal, 1.0))
-        ridge = dense(ridge) if isinstance(information, np.ndarray) else ridge
+        ridge = np.where(diagonal > 0, diagonal, 1.0)
     for power in range(-12, 13, 2):
         try:
-            return Cholesky(information + ridge * 10.0**power), False
+            return Cholesky(plus_diagonal(information, ridge * 10.0**power)), False
         except np.linalg.LinAlgError:
             continue
     raise ConvergenceError("The fit broke down: its information matrix is not finite.")
@@ -130,8 +130,12 @@ def climb(
         slow += fresh and iteration > 1 and shrink > 0.6
         if slow == patience:
             break
-        expected_size = size * (size if fresh else shrink or 0.1)
-        reuse = (thrifty or not fresh) and shrink < 0.25 and expected_size > tolerance
+        # How fast steps with this matrix would shrink; fresh, it is off by about this step.
+        rate = min(length, 0.99) / 2 if fresh else shrink or 0.05
+        reuse = (
+            thrifty and tolerance < size * rate and size * rate**_PASSES_PER_INFORMATION < tolerance
+        )
+        reuse |= thrifty and iteration == 1 and not fresh and size > tolerance
         found = _search(objective, point, state, step, size, None if reuse else "observed")
         if found is None:
             break

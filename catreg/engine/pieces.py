@@ -226,11 +226,19 @@ def cross(a: Piece, b: Piece, weights: Floats) -> Product:
         scaled = a.values * np.sqrt(weights)
         values = (scaled @ scaled.T)[None]  # BLAS halves the work for a product of this form
     elif b.size <= a.size:
-        totals = a.totals(row_products(weights, b.written_out()))
-        values = totals.reshape(len(weights), b.size, a.size).transpose(0, 2, 1)
+        values = _totals_times(a, b.written_out(), weights).transpose(0, 2, 1)
     else:
-        values = b.totals(row_products(weights, a.written_out())).reshape(-1, a.size, b.size)
+        values = _totals_times(b, a.written_out(), weights)
     return Product(*full_grid(a, b), values)
+
+
+def _totals_times(piece: Piece, columns: Array, weights: Floats) -> Floats:
+    """Weights by columns by the piece's columns."""
+    if isinstance(piece, Coded) and piece.values is None:  # with no array of all the products
+        totals = Coded(piece.codes, piece.n_levels, columns).totals(weights)
+    else:
+        totals = piece.totals(row_products(weights, columns))
+    return totals.reshape(len(weights), len(columns), piece.size)
 
 
 def full_grid(a: Piece, b: Piece) -> tuple[Ints, Ints]:

@@ -12,17 +12,18 @@ from catreg.data.rows import Blocks, Rows, RowSource
 from catreg.data.sample import Sample
 from catreg.engine.basis import RawRows, find_basis
 from catreg.engine.block import Block
-from catreg.engine.design import Design, Role
+from catreg.engine.design import Arena, Design, Role
 from catreg.engine.layout import Layout, number_coefficients
 from catreg.engine.likelihood import Likelihood
 from catreg.engine.models import Model
 from catreg.formula.coding import Subterm, check_size, code_terms
 from catreg.formula.terms import INTERCEPT, Formula, Term, variables_of
 from catreg.linalg import solve_square
+from catreg.threads import quiet_blas
 
 _BLOCK_ELEMENTS = 400_000  # a block's working arrays should fit in a core's cache
 _PILOT_ROWS = 12_000
-_COSTLY_PASS = 500_000  # rows times coefficients
+_COSTLY_PASS = 500_000
 
 
 class Coefficient(NamedTuple):
@@ -50,8 +51,12 @@ class Problem:
         self.design = Design(subterms, self.patterns.size, self._lattice_role(subterms))
         by_equation = model.separate is True and not model.has_thresholds
         self.numbers = number_coefficients(self.design.roles, self.family.n_equations, by_equation)
-        extremes = self._raw if self.patterns.is_held else self._raw_pilot or self._raw
-        self.basis = find_basis(self.design, self._raw, self._raw_pilot, extremes)
+        self.work = self.patterns.size * (
+            int(self.numbers.max(initial=0)) + 1
+        )  # rows x coefficients
+        with quiet_blas(self.work):
+            extremes = self._raw if self.patterns.is_held else self._raw_pilot or self._raw
+            self.basis = find_basis(self.design, self._raw, self._raw_pilot, extremes)
         self.layout = Layout(self.basis, self.family, self.numbers)
         self.fitting_layout = self.layout
         if model.is_cumulative:
@@ -97,7 +102,7 @@ class Problem:
     @property
     def is_costly(self) -> bool:
         """Whether a pass for the score alone is much cheaper than one with the information."""
-        return self.patterns.is_held and self.patterns.size * len(self.live) > _COSTLY_PASS
+        return self.patterns.is_held and self.work > _COSTLY_PASS
 
     @property
     def input_columns(self) -> list[Hashable]:
@@ -113,7 +118,11 @@ class Problem:
     @cached_property
     def pilot_rows(self) -> Rows:
         """Enough rows to find a good start."""
-        return self.patterns.thinned(max(_PILOT_ROWS, 60 * (int(self.numbers.max(initial=0)) + 1)))
+        return self.patterns.thinned(self._pilot_size)
+
+    @property
+    def _pilot_size(self) -> int:
+        return max(_PILOT_ROWS, self.patterns.size // 20, 60 * self.work // self.patterns.size)
 
     def block_rows(self, n_slots: int) -> int:
         design, n_separate = self.design, int((self.design.roles == Role.SEPARATE).sum())
@@ -123,7 +132,8 @@ class Problem:
 
     def _split(self, rows: RowSource) -> Blocks[RawRows]:
         n_slots = 3 if self.model.is_cumulative else self.family.n_slots
-        convert = partial(_raw_rows, self.design, self.model.is_cumulative)
+        arena = Arena(rows.size * self.design.dense_width) if rows.is_held else None
+        convert = partial(_raw_rows, self.design, self.model.is_cumulative, arena)
         return rows.split(self.block_rows(n_slots)).map(convert)
 
     @cached_property
@@ -132,14 +142,9 @@ class Problem:
 
     @cached_property
     def _raw_pilot(self) -> Blocks[RawRows] | None:
-        """None where a pilot would save little: rare levels leave it a poor guide."""
-        if not self.patterns.is_held:  # its pilot has every level and every extreme
-            return self._split(self.pilot_rows)
-        if self.design.n_coded or self.patterns.size < 4 * _PILOT_ROWS:
-            return None
-        return (
-            self._split(self.pilot_rows) if 4 * self.pilot_rows.size <= self.patterns.size else None
-        )
+        worthwhile = self.patterns.size >= 4 * self._pilot_size
+        # A streamed source's pilot is always wanted: it has every level and every extreme.
+        return self._split(self.pilot_rows) if worthwhile or not self.patterns.is_held else None
 
     def _likelihood(self, raw: Blocks[RawRows]) -> Likelihood:
         layout = self.fitting_layout
@@ -188,6 +193,10 @@ class Problem:
         return [found[number] for number in range(len(found))]
 
 
-def _raw_rows(design: Design, as_cells: bool, rows: Rows) -> RawRows:
+def _raw_rows(design: Design, as_cells: bool, arena: Arena | None, rows: Rows) -> RawRows:
     rows = rows.cells()[1] if as_cells else rows
-    return RawRows(rows, design.pieces(rows))
+    if arena is None:
+        return RawRows(rows, design.pieces(rows))
+    raw = RawRows(rows, design.pieces(rows, arena.empty))
+    _ = raw.extents  # while the columns are still in cache
+    return raw

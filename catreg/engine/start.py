@@ -9,22 +9,42 @@ from catreg.arrays import Floats, Matrix
 from catreg.data.rows import Sums
 from catreg.engine.block import Block
 from catreg.engine.curvature import Diagonal
-from catreg.engine.likelihood import Likelihood
+from catreg.engine.families import Information
+from catreg.engine.likelihood import Likelihood, Pass
 from catreg.engine.newton import climb
 from catreg.engine.problem import Problem
-from catreg.linalg import Cholesky, sandwich
+from catreg.linalg import Cholesky, plus_diagonal, sandwich
+
+# The weight of the pilot's pull towards the rough start, on indicators and on other columns.
+_LEVEL_PULL, _SLOPE_PULL = 2.0, 1e-3
 
 
 def find_start(problem: Problem) -> tuple[Floats, Matrix | None]:
     """A start, and an estimate of the information there if a pilot fit has given one."""
     pilot = problem.pilot_likelihood()
     start = _rough_start(problem, pilot or problem.likelihood)
-    if pilot is not None:
-        ascent = climb(pilot, start, 15, patience=4, tolerance=3e-2)
-        if ascent.well_conditioned:
-            guess = ascent.metric.information * (problem.patterns.size / problem.pilot_rows.size)
-            return ascent.point, guess if problem.is_costly else None
-    return start, None
+    if pilot is None:
+        return start, None
+    # A rare level has few of the pilot's rows or none, and would otherwise run off.
+    pull = np.zeros(problem.layout.n_coefficients)
+    pull[problem.numbers] = np.where(problem.design.exact, _LEVEL_PULL, _SLOPE_PULL)
+    tethered = partial(_tethered, pilot, start, pull[problem.live])
+    ascent = climb(tethered, start, 15, patience=4, tolerance=5e-2)
+    if not ascent.well_conditioned:
+        return start, None
+    return ascent.point, ascent.metric.information * (
+        problem.patterns.size / problem.pilot_rows.size
+    )
+
+
+def _tethered(
+    likelihood: Likelihood, anchor: Floats, pull: Floats, point: Floats, wanted: Information
+) -> Pass:
+    value, score, information = likelihood(point, wanted)
+    tension = pull * (point - anchor)
+    if information is not None:
+        information = plus_diagonal(information, pull)
+    return Pass(value - tension @ (point - anchor) / 2, score - tension, information)
 
 
 def _rough_start(problem: Problem, likelihood: Likelihood) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import patsy.builtins
+from scipy.interpolate import BSpline
 
 from catreg.arrays import Floats
 from catreg.columns import Factor, Values, as_factor, declared, read_values
@@ -86,9 +87,54 @@ class Standardize(Center):
         return numbers / np.sqrt(self.squares / (self.count - ddof)) if rescale else numbers
 
 
+class Spline:
+    """patsy's ``bs``, with all the basis functions evaluated in one sweep."""
+
+    def __init__(self) -> None:
+        self._chunks: list[Floats] = []
+
+    def memorize_chunk(
+        self,
+        x: Any,
+        df: int | None = None,
+        knots: Any = None,
+        degree: int = 3,
+        include_intercept: bool = False,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+    ) -> None:
+        self._chunks.append(np.asarray(x, float))
+        self._settings = df, knots, degree, include_intercept, lower_bound, upper_bound
+
+    def memorize_finish(self) -> None:
+        x, (df, knots, degree, intercept, low, high) = np.concatenate(self._chunks), self._settings
+        del self._chunks
+        n_knots = None if df is None else df - degree - intercept
+        if knots is None and n_knots is not None and n_knots >= 0:
+            knots = np.quantile(x, np.linspace(0, 1, n_knots + 2)[1:-1])
+        if knots is None or n_knots not in (None, len(knots)):
+            raise ValueError(f"give df of at least {degree + intercept}, or else knots")
+        low, high = x.min() if low is None else low, x.max() if high is None else high
+        if not low < high or not all(low <= knot <= high for knot in knots):
+            raise ValueError(f"its knots must lie within a range, and that is {low:g} to {high:g}")
+        self.knots = np.sort([*[low, high] * (degree + 1), *knots])
+        self.degree, self.intercept = degree, bool(intercept)
+
+    def transform(self, x: Any, *args: Any, **kwargs: Any) -> Floats:
+        numbers, low, high = np.asarray(x, float), self.knots[0], self.knots[-1]
+        if len(outside := numbers[(numbers < low) | (numbers > high)]):
+            raise ValueError(
+                f"{outside[0]:g} is outside the spline's range, {low:g} to {high:g}. Widen it "
+                "with lower_bound= and upper_bound=, or use cr(), which extrapolates."
+            )
+        basis = np.eye(len(self.knots) - self.degree - 1)[:, 1 - self.intercept :]
+        return BSpline(self.knots, basis, self.degree)(numbers)
+
+
 _PATSY = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
 BUILTINS: dict[str, Any] = _PATSY | {
     "C": categorical,
+    "bs": patsy.stateful_transform(Spline),
     "center": patsy.stateful_transform(Center),
     "standardize": patsy.stateful_transform(Standardize),
     "scale": patsy.stateful_transform(Standardize),

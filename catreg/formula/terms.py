@@ -174,7 +174,7 @@ class _Reader:
             return self._apply(node.type, _Sum({}), node.args[0])
         if node.token.extra == ".":
             return self.dot()
-        if node.type == "NUMBER":
+        if node.type == "NUMBER" and not node.token.extra.isalpha():  # "inf" may be a column
             raise FormulaError(
                 f"The number {node.token.extra} is not a term. Wrap arithmetic in I(), and put "
                 "a column named with a number in backticks."
