@@ -49,8 +49,9 @@ class Factor:
 
     def used_levels(self) -> list[Any]:
         for codes in self.codes[:_GLANCE], self.codes:
-            used = np.bincount(codes[codes >= 0], minlength=len(self.levels)) > 0
-            if used.all():
+            used = np.zeros(len(self.levels) + 1, bool)
+            used[codes] = True  # a missing value marks the spare place at the end
+            if used[:-1].all():
                 break
         return [level for level, is_used in zip(self.levels, used) if is_used]
 

@@ -2,23 +2,37 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_ALONE = ContextVar("alone", default=False)
 _SMALL_WORK = 4_000  # too little for BLAS to wake its threads
 
 
 @cache
 def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _keep_scratch_memory() -> None:
+    """glibc keeps freed memory up to the size of the largest block that it has seen freed.
+
+    Until it has seen one this large, it maps a pass's temporaries afresh for every block of
+    rows, which can double the time. The array is never touched, so it costs nothing.
+    """
+    np.empty(30_000_000, np.uint8)
 
 
 def _blas_threads() -> list[int]:
@@ -53,6 +67,7 @@ class _BlasHold:
     def __call__(self) -> Iterator[int]:
         with self._lock:
             if not self._holders:
+                _keep_scratch_memory()
                 self._threads = _allowed_threads()
                 self._limits = _in_passing_thread(partial(_blas().limit, limits=1))
             self._holders += 1
@@ -74,13 +89,32 @@ def quiet_blas(work: float) -> AbstractContextManager[Any]:
     return single_threaded_blas() if work > _SMALL_WORK else nullcontext()
 
 
-def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """Map in parallel. Results come in order, so their sum has the same bits every time."""
-    if len(items) <= 1:
+def on_one_thread(function: Callable[[T], R], item: T) -> R:
+    """Do a piece of work that has been spread over the cores already, without spreading it."""
+    token = _ALONE.set(True)
+    try:
+        return function(item)
+    finally:
+        _ALONE.reset(token)
+
+
+def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Map in parallel, taking only a few items ahead.
+
+    Results come in order, so their sum has the same bits every time.
+    """
+    if _ALONE.get() or (isinstance(items, Sized) and len(items) <= 1):
         yield from map(function, items)
         return
     with (
         single_threaded_blas() as threads,
         ThreadPoolExecutor(threads, initializer=_limit_here) as pool,
     ):
-        yield from (pool.map if threads > 1 else map)(function, items)
+        ahead = threads * (4 if isinstance(items, Sized) else 1)
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(on_one_thread, function, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

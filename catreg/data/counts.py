@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from catreg.arrays import Array, Floats, Index, Ints
+from catreg.columns import code_type
 
 _CHUNK = 1 << 17  # keeps the temporaries of a long bincount in cache
 
@@ -26,7 +27,7 @@ class Cells:
         return np.ones(len(self.level)) if self.weight is None else self.weight
 
     def totals(self) -> Floats:
-        return self.pooled(np.broadcast_to(np.int8(0), len(self.level)), 1).values[:, 0]
+        return np.bincount(self.level, self.weight, self.n_levels).astype(float)
 
     def table(self) -> Array:
         """Levels by rows; boolean when each row is one person, to save memory."""
@@ -48,7 +49,7 @@ class Cells:
         step = max(_CHUNK, len(sums))
         for start in range(0, len(group), step):
             part = self[start : start + step]
-            cell = np.multiply(part.level, n_groups, dtype=np.int32 if step < 2**31 else np.int64)
+            cell = np.multiply(part.level, n_groups, dtype=code_type(len(sums)))
             cell += group[start : start + step]
             sums += np.bincount(cell, part.weight, len(sums))
         return Table(sums.reshape(self.n_levels, n_groups))

@@ -20,7 +20,7 @@ def take_in(
     """The formula, the terms of a `further` one-sided formula, and the sample for both."""
     source = lazy_source(data)
     frame = snapshot(data if source is None else pd.DataFrame(columns=source.columns))
-    scope = Scope(list(frame.columns), len(frame) if source is None else None)
+    scope = Scope(frame.columns.tolist(), len(frame) if source is None else None)
     reserved = reserved_columns(scope.columns, options)
     formula = read_formula(text, scope, reserved)
     reserved += [column for expression in formula.response for column in expression.columns]

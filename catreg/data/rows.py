@@ -41,6 +41,8 @@ class HeldBlocks(Blocks[T]):
         return HeldBlocks(list(in_threads(function, self.items)))
 
     def sum(self, function: Callable[[T], R]) -> R:
+        if len(self.items) == 1:
+            return function(self.items[0])
         return add_up(in_threads(function, self.items))
 
 

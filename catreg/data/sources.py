@@ -18,12 +18,12 @@ from catreg.columns import sorted_labels
 from catreg.data.arrow import from_arrow
 from catreg.errors import DataError, require
 from catreg.progress import progress
-from catreg.threads import single_threaded_blas
+from catreg.threads import in_threads, on_one_thread, single_threaded_blas
 
 R = TypeVar("R")
 Names = Sequence[Hashable]
 
-_BATCH_VALUES = 5_000_000
+_BATCH_VALUES = 2_700_000
 _FAN_IN = 8
 
 
@@ -62,11 +62,9 @@ class Source(ABC):
 
     def sum(self, names: Names, function: Callable[[pd.DataFrame], R | None]) -> R | None:
         """Add up a function of each part, in order. None stands for nothing."""
-        total = None
-        with single_threaded_blas():
-            for part in progress(self.parts(names), "Reading"):
-                total = _add(total, function(part))
-        return total
+        return reduce(
+            _add, in_threads(function, iter(progress(self.parts(names), "Reading"))), None
+        )
 
 
 def _with_counts(table: pd.DataFrame, names: Names) -> tuple[pd.DataFrame, Floats]:
@@ -79,23 +77,26 @@ class _Polars(Source):
         return self.native.collect_schema().names()
 
     def _select(self, names: Names) -> Any:
-        nth, columns = require("polars", "polars").nth, self.columns
-        return self.native.select(nth(columns.index(n)).alias(f"c{i}") for i, n in enumerate(names))
+        columns = self.columns
+        return self.native.select(require("polars", "polars").nth([*map(columns.index, names)]))
 
     def _frame(self, frame: Any) -> pd.DataFrame:
         return from_arrow(frame.to_arrow(), sort_levels=True)
 
     def head(self, names: Names, n_rows: int) -> pd.DataFrame:
-        return self._frame(self._select(names).head(n_rows).collect()).set_axis(list(names), axis=1)
+        return self._frame(self._select(names).head(n_rows).collect())
 
     def tally(self, names: Names, most: int) -> tuple[pd.DataFrame, Floats]:
-        polars = require("polars", "polars")
-        counted = self._select(names).group_by(polars.all()).len().head(most)
-        return _with_counts(self._frame(counted.collect(engine="streaming")), names)
+        nth = require("polars", "polars").nth
+        counted = (
+            self._select(names).group_by(nth(i).alias(f"c{i}") for i in range(len(names))).len()
+        )
+        return _with_counts(self._frame(counted.head(most).collect(engine="streaming")), names)
 
     def parts(self, names: Names) -> Iterator[pd.DataFrame]:
-        for batch in self._select(names).collect_batches(chunk_size=_batch_rows(names)):
-            yield self._frame(batch).set_axis(list(names), axis=1)
+        # Polars' own batches are in one piece, and so need no copy.
+        for batch in self._select(names).collect_batches():
+            yield from map(self._frame, batch.iter_slices(_batch_rows(names)))
 
 
 class _DuckDB(Source):
@@ -181,7 +182,8 @@ class _Dask(Source):
 
 
 def _apply(shipped: list[Callable[[pd.DataFrame], R]], part: pd.DataFrame) -> R:
-    return shipped[0](part)
+    with single_threaded_blas():
+        return on_one_thread(shipped[0], part)
 
 
 class _Detached(Source):

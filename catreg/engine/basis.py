@@ -5,6 +5,7 @@ columns nearly explain, as a year does its square, is replaced by its residual, 
 row; if nothing but rounding is left of it, it is aliased.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -67,12 +68,11 @@ class Basis:
     refined: Bools
     aliased: Bools
 
-    @property
+    @cached_property
     def piece_roles(self) -> list[tuple[Role, int]]:
         """The role and the size of each piece."""
-        extra = [(role, int(self.refined[self.design.roles == role].sum())) for role in Role]
-        own = [(role, plan.size) for role, plan in self.design.plans]
-        return own + [(role, size) for role, size in extra if size]
+        extra = Counter(map(Role, self.design.roles[self.refined]))
+        return [*((role, plan.size) for role, plan in self.design.plans), *extra.items()]
 
     def to_raw(self) -> Matrix:
         """Raw columns by working columns."""

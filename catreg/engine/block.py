@@ -88,7 +88,7 @@ class Block:
     def totals(self, scores: Floats) -> Floats:
         """The transpose of `times`: a gradient in the slots, carried to the parameters."""
         sums = [
-            piece.totals(scores if loading is None else (loading @ scores)[None]).ravel()
+            piece.totals(scores if loading is None else (np.dot(loading, scores))[None]).ravel()
             for piece, _, loading in self.parts
         ]
         return np.concatenate(sums) if sums else np.zeros(0)
@@ -97,7 +97,7 @@ class Block:
         """As `totals`, but a row for each row."""
         columns, values = [np.zeros((0, self.size), int)], [np.zeros((0, self.size))]
         for piece, start, loading in self.parts:
-            weights = scores if loading is None else (loading @ scores)[None]
+            weights = scores if loading is None else (np.dot(loading, scores))[None]
             column, value = piece.entries()
             values.append(row_products(weights, value))
             if not all(isinstance(part.piece, Dense) for part in self.parts):
@@ -130,7 +130,7 @@ class Block:
                     first, second, product = 0 * slots, slots, cross(a.piece, b.piece, pulled)
                 else:
                     first = second = slots[:1]
-                    product = cross(a.piece, b.piece, (b.loading @ pulled)[None])
+                    product = cross(a.piece, b.piece, (np.dot(b.loading, pulled))[None])
                 batch = (-1,) + (1,) * (product.values.ndim - 1)
                 rows = (a.start + a.piece.size * first).reshape(batch) + product.rows
                 columns = (b.start + b.piece.size * second).reshape(batch) + product.columns

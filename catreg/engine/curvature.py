@@ -9,7 +9,16 @@ from typing import TypeAlias
 import numpy as np
 
 from catreg.arrays import Floats, Ints
-from catreg.engine.pieces import Dense, Piece, Product, cross, full_grid, row_products
+from catreg.engine.pieces import (
+    NARROW,
+    Dense,
+    Piece,
+    Product,
+    cross,
+    full_grid,
+    row_products,
+    tiles,
+)
 
 # A product for each of some ordered pairs of slots.
 Paired: TypeAlias = tuple[Ints, Ints, Product]
@@ -64,10 +73,17 @@ class Covariance:
 
     def cross(self, a: Piece, b: Piece) -> Paired:
         n_slots = len(self.shares)
-        if isinstance(a, Dense) and isinstance(b, Dense):
-            roots = self.shares * np.sqrt(self.sizes)
-            left = row_products(roots, a.values)
-            outer = left @ (left if a is b else row_products(roots, b.values)).T
+        few_pairs = n_slots <= 8 and len(self.sizes) > 2_000 and a.size <= NARROW
+        if isinstance(a, Dense) and isinstance(b, Dense) and not few_pairs:
+            roots, outer = (
+                self.shares * np.sqrt(self.sizes),
+                np.zeros((n_slots * a.size, n_slots * b.size)),
+            )
+            for t in tiles(len(self.sizes), len(outer)):
+                left = row_products(roots[:, t], a.values[:, t])
+                outer += np.dot(
+                    left, (left if a is b else row_products(roots[:, t], b.values[:, t])).T
+                )
             values = -outer.reshape(n_slots, a.size, n_slots, b.size).transpose(0, 2, 1, 3)
             rows, columns = full_grid(a, b)
         else:

@@ -196,16 +196,21 @@ class Design:
     """
 
     def __init__(
-        self, subterms: Mapping[Role, Sequence[Subterm]], n_rows: int, lattice_role: Role | None
+        self,
+        subterms: Mapping[Role, Sequence[Subterm]],
+        n_rows: int,
+        n_equations: int,
+        lattice_role: Role | None,
     ) -> None:
         self.subterms = [(role, s) for role in Role for s in subterms[role] if s.width]
         widths = [subterm.width for _, subterm in self.subterms]
         self.size = sum(widths)
-        self.roles = np.repeat([role for role, _ in self.subterms], widths).astype(int)
+        self.roles = np.array([int(role) for role, _ in self.subterms], int).repeat(widths)
         # Indicator columns are exact, so rounding cannot make them look independent.
         exact = [all(c.indicators for c in subterm.codings) for _, subterm in self.subterms]
-        self.exact = np.repeat(exact, widths).astype(bool)
-        small = n_rows * self.size <= _SMALL_DESIGN
+        self.exact = np.array(exact, bool).repeat(widths)
+        n_coefficients = self.size + (n_equations - 1) * int((self.roles == Role.SEPARATE).sum())
+        small = n_rows * n_equations * n_coefficients <= _SMALL_DESIGN
         self.plans: list[tuple[Role, _Plan]] = []
         for role in Role:
             own = [subterm for r, subterm in self.subterms if r == role]
@@ -227,10 +232,14 @@ class Design:
         return assemble(parts, (raw, self.size))
 
     @property
+    def is_coded(self) -> bool:
+        return any(isinstance(plan, _CodedPlan) for _, plan in self.plans)
+
+    @cached_property
     def dense_width(self) -> int:
         return sum(plan.size for _, plan in self.plans if isinstance(plan, _DensePlan))
 
-    @property
+    @cached_property
     def table_cells(self) -> int:
         """How many sums a block of rows makes for its largest table, however few its rows."""
         coded = sorted(plan.size for _, plan in self.plans if isinstance(plan, _CodedPlan))

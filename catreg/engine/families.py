@@ -213,19 +213,24 @@ class Softmax(Family):
 
     def _shares(self, eta: Floats) -> tuple[Floats, Floats]:
         logs = eta - eta.max(axis=0)
-        shares = np.exp(np.maximum(logs, -EXPONENT_LIMIT))
+        shares = np.exp(
+            logs if logs.min(initial=0) > -EXPONENT_LIMIT else logs.clip(-EXPONENT_LIMIT)
+        )
         total = shares.sum(axis=0)
-        shares /= total
+        shares *= 1 / total
         logs -= np.log(total)
         return shares, logs
 
     def derivatives(self, eta: Floats, counts: Array, information: Information) -> Derivatives:
         people = counts.astype(float, copy=False)
-        sizes = people.sum(axis=0)
         shares, logs = self._shares(eta)
-        curvature = Covariance(shares, sizes) if information else None
+        if counts.dtype == bool:  # one person in each row
+            sizes, score = np.ones(counts.shape[1]), people - shares
+        else:
+            sizes = people.sum(axis=0)
+            score = _balanced(people - shares * sizes, shares)
         return Derivatives(
-            dot(people, logs), _balanced(people - shares * sizes, shares, counts), curvature
+            dot(people, logs), score, Covariance(shares, sizes) if information else None
         )
 
     def log_means(self, eta: Floats) -> Floats:
@@ -266,9 +271,9 @@ class Surrogate(Softmax):
         row_term = poisson.weights.sum(axis=0)
         shares = poisson.weights / row_term
         curvature = Covariance(shares, row_term) if information else None
-        return Derivatives(value, _balanced(score, shares, counts), curvature)
+        return Derivatives(value, _balanced(score, shares), curvature)
 
 
-def _balanced(score: Floats, shares: Floats, counts: Array) -> Floats:
+def _balanced(score: Floats, shares: Floats) -> Floats:
     """A row's residuals sum to zero. Making them so cancels the rounding of a huge count."""
-    return score if counts.dtype == bool else score - shares * score.sum(axis=0)
+    return score - shares * score.sum(axis=0)

@@ -18,11 +18,14 @@ from catreg.links import HUGE
 
 def number_coefficients(roles: Ints, n_equations: int, by_equation: bool) -> Ints:
     """Equations by columns: each coefficient's number. A shared one is the same in every row."""
-    n_separate = int((roles == Role.SEPARATE).sum())
-    separate = np.arange(n_equations * n_separate)
-    separate = separate.reshape((n_equations, n_separate), order="C" if by_equation else "F")
-    shared = separate.size + np.arange(len(roles) - n_separate)
-    return np.hstack([separate, np.broadcast_to(shared, (n_equations, len(shared)))])
+    n_separate = np.count_nonzero(roles == Role.SEPARATE)
+    size = n_equations * n_separate
+    numbers = np.empty((n_equations, len(roles)), int)
+    numbers[:, :n_separate] = np.arange(size).reshape(
+        (n_equations, n_separate), order="C" if by_equation else "F"
+    )
+    numbers[:, n_separate:] = np.arange(size, size + len(roles) - n_separate)
+    return numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class Layout:
     numbers: Ints
     around_level: bool = False
 
-    @property
+    @cached_property
     def n_coefficients(self) -> int:
         return int(self.numbers.max(initial=-1)) + 1
 
@@ -99,11 +102,10 @@ class Layout:
         """The user's coefficients by working coefficients."""
         rows, columns, values = Entries.of(self.basis.to_user)
         values = np.where(rows == 0, self.family.sign * values, values)  # row 0 is the intercept
-        separate = self.basis.design.roles[rows] == Role.SEPARATE
-        parts = [
-            Entries(*np.broadcast_arrays(numbers[:, rows[at]], numbers[:, columns[at]], values[at]))
-            for numbers, at in ((self.numbers, separate), (self.numbers[:1], ~separate))
-        ]
+        rows, columns = self.numbers[:, rows], self.numbers[:, columns]
+        once = np.ones(rows.shape, bool)  # a shared coefficient is in every equation's row
+        once[1:] = rows[1:] != rows[0]
+        parts = [Entries(rows[once], columns[once], (values * once)[once])]
         return assemble(parts, (self.n_coefficients, self.n_coefficients))
 
     @cached_property

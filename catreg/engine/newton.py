@@ -17,7 +17,8 @@ Objective = Callable[[Floats, Information], Pass]
 # Once it is this small, the information is right to about as many digits, and the point, with
 # the step taken, to twice as many. A test on the likelihood alone would stop too soon: it is as
 # flat on the way to infinity, or behind one far outlier, as it is at its maximum.
-TOLERANCE = 1e-7
+TOLERANCE = 2e-7
+_CHEAP_TOLERANCE = 1e-8  # sought where one more pass costs little
 _LONGEST_STEP = 10.0
 _LONGEST_BLIND_STEP = 0.4  # with no value to tell an overshoot by
 _WEAK_PIVOT = 1e-10
@@ -97,7 +98,7 @@ def climb(
     guess: Matrix | None = None,
     thrifty: bool = False,
     approximate: bool = False,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
 ) -> Ascent:
     """Maximise from a start at which the objective is finite.
 
@@ -112,6 +113,8 @@ def climb(
     approximate
         The objective's information only approximates its curvature, so keep correcting it.
     """
+    if tolerance is None:
+        tolerance = TOLERANCE if thrifty or guess is not None else _CHEAP_TOLERANCE
     point, state = start, objective(start, "observed" if guess is None else None)
     if state.value == -np.inf:
         raise ConvergenceError("The fit cannot start: the data are impossible at its first guess.")
@@ -133,7 +136,9 @@ def climb(
         # How fast steps with this matrix would shrink; fresh, it is off by about this step.
         rate = min(length, 0.99) / 2 if fresh else shrink or 0.05
         reuse = (
-            thrifty and tolerance < size * rate and size * rate**_PASSES_PER_INFORMATION < tolerance
+            thrifty
+            and tolerance < 2 * size * rate
+            and size * rate**_PASSES_PER_INFORMATION < tolerance
         )
         reuse |= thrifty and iteration == 1 and not fresh and size > tolerance
         found = _search(objective, point, state, step, size, None if reuse else "observed")

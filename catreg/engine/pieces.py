@@ -1,17 +1,23 @@
 """Three ways to hold columns of a design for a block of rows, and their products.
 
 In every operation the rows run along the last axis, and the first axis is a batch.
+Products use `numpy.dot`, because ``@`` keeps other threads waiting when its result is small.
 """
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from catreg.arrays import Array, Floats, Index, Ints
 from catreg.columns import code_type
+
+_SPARSE_ROWS = 8_000
+_TILE_ELEMENTS = 1_000_000
+NARROW = 32  # columns, few enough to multiply in pairs
 
 
 class Product(NamedTuple):
@@ -36,10 +42,10 @@ class Dense:
         return Dense(self.values[:, rows])
 
     def times(self, coefficients: Floats) -> Floats:
-        return coefficients * self.values if self.size == 1 else coefficients @ self.values
+        return coefficients * self.values if self.size == 1 else np.dot(coefficients, self.values)
 
     def totals(self, weights: Floats) -> Floats:
-        return weights @ self.values.T
+        return np.dot(self.values, weights.T).T
 
     def extents(self) -> Floats:
         return np.maximum(self.values.max(axis=1, initial=0), -self.values.min(axis=1, initial=0))
@@ -80,12 +86,15 @@ class Coded:
         return np.einsum("bdm,dm->bm", chosen, self.values)
 
     def totals(self, weights: Floats) -> Floats:
-        codes = self.codes.astype(np.intp, copy=False)
         sums = np.empty((len(weights), self.depth, self.n_levels))
-        for i, weight in enumerate(weights):
-            for j in range(self.depth):
-                product = weight if self.values is None else weight * self.values[j]
-                sums[i, j] = np.bincount(codes, product, self.n_levels)
+        if self.values is None:
+            sums[:, 0] = level_sums(self.codes, self.n_levels, None, weights)
+        elif len(weights) <= self.depth:
+            for i, weight in enumerate(weights):
+                sums[i] = level_sums(self.codes, self.n_levels, weight, self.values)
+        else:
+            for j, column in enumerate(self.values):
+                sums[:, j] = level_sums(self.codes, self.n_levels, column, weights)
         return sums.reshape(len(weights), self.size)
 
     def extents(self) -> Floats:
@@ -194,6 +203,27 @@ class Tabled:
 Piece: TypeAlias = Dense | Coded | Tabled
 
 
+def level_sums(codes: Ints, n_levels: int, factor: Floats | None, rows: Array) -> list[Floats]:
+    """Each of the rows, times a factor, summed by level."""
+    size = len(codes)
+    if size < _SPARSE_ROWS:
+        return [
+            np.bincount(codes, row if factor is None else row * factor, n_levels) for row in rows
+        ]
+    # A sparse product is quicker than bincount, and lets other threads run.
+    ones, pointers = _indicator_parts(1 << size.bit_length())
+    data = ones[:size] if factor is None else factor.astype(float, copy=False)
+    matrix = sparse.csc_array(
+        (data, codes.astype(np.int32), pointers[: size + 1]), (n_levels, size)
+    )
+    return [matrix @ row for row in rows]
+
+
+@lru_cache(maxsize=2)
+def _indicator_parts(size: int) -> tuple[Floats, Ints]:
+    return np.ones(size), np.arange(size + 1, dtype=np.int32)
+
+
 def row_products(slow: Array, fast: Array) -> Array:
     """Each row of `slow` times each row of `fast`."""
     return (slow[:, None] * fast).reshape(len(slow) * len(fast), slow.shape[-1])
@@ -224,7 +254,9 @@ def cross(a: Piece, b: Piece, weights: Floats) -> Product:
         values = margins.take(a.lattice.pair_cells, axis=1)
     elif a is b and isinstance(a, Dense) and len(weights) == 1 and weights.min(initial=0) >= 0:
         scaled = a.values * np.sqrt(weights)
-        values = (scaled @ scaled.T)[None]  # BLAS halves the work for a product of this form
+        values = np.dot(scaled, scaled.T)[None]  # BLAS halves the work for a product of this form
+    elif a is b and isinstance(a, Dense) and len(weights) > 5 and 1 < a.size <= NARROW:
+        values = _many_squares(a.values, weights)
     elif b.size <= a.size:
         values = _totals_times(a, b.written_out(), weights).transpose(0, 2, 1)
     else:
@@ -232,10 +264,38 @@ def cross(a: Piece, b: Piece, weights: Floats) -> Product:
     return Product(*full_grid(a, b), values)
 
 
+def tiles(n_rows: int, width: int) -> list[slice]:
+    """Stretches of rows over which a temporary of this width stays in cache."""
+    step = max(_TILE_ELEMENTS // width, 1024)
+    return [slice(start, start + step) for start in range(0, max(n_rows, 1), step)]
+
+
+def _many_squares(columns: Floats, weights: Floats) -> Floats:
+    """With many rows of weights, it pays to form each product of two columns just once."""
+    first, second = np.triu_indices(len(columns))
+
+    def sums(part: Floats, weights: Floats) -> Floats:
+        products, at = np.empty((len(first), part.shape[1])), 0
+        for i, column in enumerate(part):
+            np.multiply(column, part[i:], out=products[at : (at := at + len(part) - i)])
+        return np.dot(weights, products.T)
+
+    squares = np.empty((len(weights), len(columns), len(columns)))
+    stretches = tiles(columns.shape[1], len(first))
+    squares[:, first, second] = squares[:, second, first] = sum(
+        sums(columns[:, t], weights[:, t]) for t in stretches
+    )
+    return squares
+
+
 def _totals_times(piece: Piece, columns: Array, weights: Floats) -> Floats:
     """Weights by columns by the piece's columns."""
+    totals: Any
     if isinstance(piece, Coded) and piece.values is None:  # with no array of all the products
         totals = Coded(piece.codes, piece.n_levels, columns).totals(weights)
+    elif isinstance(piece, Dense):
+        stretches = tiles(columns.shape[1], len(weights) * len(columns))
+        totals = sum(piece[t].totals(row_products(weights[:, t], columns[:, t])) for t in stretches)
     else:
         totals = piece.totals(row_products(weights, columns))
     return totals.reshape(len(weights), len(columns), piece.size)

@@ -21,7 +21,7 @@ from catreg.formula.terms import INTERCEPT, Formula, Term, variables_of
 from catreg.linalg import solve_square
 from catreg.threads import quiet_blas
 
-_BLOCK_ELEMENTS = 400_000  # a block's working arrays should fit in a core's cache
+_BLOCK_ELEMENTS = 1_200_000  # few enough to stay in cache, and enough to keep the threads apart
 _PILOT_ROWS = 12_000
 _COSTLY_PASS = 500_000
 
@@ -48,7 +48,9 @@ class Problem:
         self.variables = variables_of([*formula.terms, *model.scale_terms])
         self.family = model.family(sample.response.levels)
         subterms = self._subterms()
-        self.design = Design(subterms, self.patterns.size, self._lattice_role(subterms))
+        self.design = Design(
+            subterms, self.patterns.size, self.family.n_equations, self._lattice_role(subterms)
+        )
         by_equation = model.separate is True and not model.has_thresholds
         self.numbers = number_coefficients(self.design.roles, self.family.n_equations, by_equation)
         self.work = self.patterns.size * (
@@ -125,9 +127,13 @@ class Problem:
         return max(_PILOT_ROWS, self.patterns.size // 20, 60 * self.work // self.patterns.size)
 
     def block_rows(self, n_slots: int) -> int:
-        design, n_separate = self.design, int((self.design.roles == Role.SEPARATE).sum())
-        width = design.dense_width + n_slots * (4 + min(n_separate, design.dense_width))
-        rows = int(np.clip(2 * _BLOCK_ELEMENTS // width, 1024, 65_536))
+        design = self.design
+        width = (
+            design.dense_width
+            + 4 * n_slots
+            + n_slots**2 * (design.is_coded and self.family.relative)
+        )
+        rows = min(max(_BLOCK_ELEMENTS // width, 1024), 65_536)
         return max(rows, min(4 * design.table_cells, 8_000_000 // n_slots))
 
     def _split(self, rows: RowSource) -> Blocks[RawRows]:

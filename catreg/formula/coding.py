@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ class Subterm:
     term: Term
     codings: tuple[Coding, ...]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return math.prod(len(coding.suffixes) for coding in self.codings)
 
