@@ -19,20 +19,15 @@ R = TypeVar("R")
 _ALONE = ContextVar("alone", default=False)
 _SMALL_WORK = 4_000  # too little for BLAS to wake its threads
 
+# glibc keeps freed memory up to the size of the largest block that it has seen freed. Until it
+# has seen one this large, it maps a pass's temporaries afresh for every block of rows, which can
+# double the time. The array is never touched, so it costs nothing.
+np.empty(30_000_000, np.uint8)
+
 
 @cache
 def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
-
-
-@cache
-def _keep_scratch_memory() -> None:
-    """glibc keeps freed memory up to the size of the largest block that it has seen freed.
-
-    Until it has seen one this large, it maps a pass's temporaries afresh for every block of
-    rows, which can double the time. The array is never touched, so it costs nothing.
-    """
-    np.empty(30_000_000, np.uint8)
 
 
 def _blas_threads() -> list[int]:
@@ -67,7 +62,6 @@ class _BlasHold:
     def __call__(self) -> Iterator[int]:
         with self._lock:
             if not self._holders:
-                _keep_scratch_memory()
                 self._threads = _allowed_threads()
                 self._limits = _in_passing_thread(partial(_blas().limit, limits=1))
             self._holders += 1
@@ -110,7 +104,7 @@ def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         single_threaded_blas() as threads,
         ThreadPoolExecutor(threads, initializer=_limit_here) as pool,
     ):
-        ahead = threads * (4 if isinstance(items, Sized) else 1)
+        ahead = threads * (2 if isinstance(items, Sized) else 1)
         pending: deque[Future[R]] = deque()
         for item in items:
             pending.append(pool.submit(on_one_thread, function, item))

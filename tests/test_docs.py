@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import matplotlib
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,8 +18,8 @@ import catreg
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MODULES = [module.name for module in pkgutil.walk_packages(catreg.__path__, "catreg.")]
-matplotlib.use("agg")
+MODULES = {m.name for m in pkgutil.walk_packages(catreg.__path__, "catreg.")} - {"catreg.__main__"}
+plt.switch_backend("agg")
 
 
 def blocks(page, language):
@@ -32,7 +32,7 @@ def blocks(page, language):
 def test_code_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "__main__"})
-    matplotlib.pyplot.close("all") if "matplotlib.pyplot" in sys.modules else None
+    plt.close("all")
 
 
 def test_the_readme_shows_its_examples_real_output(capsys):

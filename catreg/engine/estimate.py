@@ -150,15 +150,18 @@ def _check_cuts(problem: Problem, cuts: Floats) -> None:
         )
 
 
-def solve(problem: Problem, start: Floats | None = None) -> Estimate:
-    """Fit, from `start` if that is given and leads anywhere."""
+def solve(problem: Problem, start: Floats | None = None, height_only: bool = False) -> Estimate:
+    """Fit, from `start` if that is given and leads anywhere.
+
+    With `height_only`, the estimate is good for its likelihood and its df, and for nothing else.
+    """
     with quiet_blas(problem.work):
         maximum = None
-        climb = partial(_maximise, problem)
+        climb = partial(_maximise, problem, height_only)
         if start is not None:
             with suppress(ConvergenceError):
-                maximum = climb(start, None)
-        estimate = Estimate(problem, maximum or climb(*find_start(problem)))
+                maximum = climb(*find_start(problem, start))
+        estimate = Estimate(problem, maximum or climb(*find_start(problem, None)))
     if problem.model.is_cumulative and (problem.design.roles == Role.SEPARATE).sum() > 1:
         problem.patterns.split(problem.block_rows(problem.family.n_slots)).sum(
             lambda rows: estimate.log_means(rows).size
@@ -166,12 +169,16 @@ def solve(problem: Problem, start: Floats | None = None) -> Estimate:
     return estimate
 
 
-def _maximise(problem: Problem, start: Floats, guess: Matrix | None) -> Maximum:
+def _maximise(problem: Problem, height_only: bool, start: Floats, guess: Matrix | None) -> Maximum:
     options = problem.sample.options
     if options.firth:
-        return maximise_penalised(problem.likelihood, start, options.maxiter)
+        return maximise_penalised(problem.likelihood, start, options.maxiter, guess)
     climb = partial(
-        maximise, problem.likelihood, maxiter=options.maxiter, thrifty=problem.is_costly
+        maximise,
+        problem.likelihood,
+        maxiter=options.maxiter,
+        thrifty=problem.is_costly,
+        height_only=height_only,
     )
     if not problem.model.scale_terms:
         return climb(start, guess=guess)

@@ -41,12 +41,19 @@ def maximise(
     maxiter: int,
     guess: Matrix | None = None,
     thrifty: bool = False,
+    height_only: bool = False,
 ) -> Maximum:
     """Climb, and look for a limit only if the climb drags or ends on weak ground."""
     limit, finite, point, used = None, likelihood, start, 0
     for patience in (*_PATIENCE, None):
         ascent = climb(
-            finite, point, maxiter - used, patience=patience, guess=guess, thrifty=thrifty
+            finite,
+            point,
+            maxiter - used,
+            patience=patience,
+            guess=guess,
+            thrifty=thrifty,
+            height_only=height_only,
         )
         used, guess = used + ascent.iterations, None
         if ascent.sound or (ascent.converged and patience is None):
@@ -62,8 +69,13 @@ def maximise(
     raise _no_convergence(used, maxiter)
 
 
-def maximise_penalised(likelihood: Likelihood, start: Floats, maxiter: int) -> Maximum:
+def maximise_penalised(
+    likelihood: Likelihood, start: Floats, maxiter: int, guess: Matrix | None
+) -> Maximum:
     """Solve Firth's adjusted score equations."""
+    if guess is not None:  # with so many rows the penalty is slight, and plain steps are cheaper
+        plain = climb(likelihood, start, 6, patience=2, guess=guess, thrifty=True, tolerance=1e-2)
+        start = plain.point if plain.well_conditioned else start
     # No estimate is infinite, but a stage that few people reach can leave some undetermined.
     undetermined = likelihood.family.n_equations > 1 and not likelihood.family.relative
     limit = find_limit(likelihood, np.zeros(likelihood.size)) if undetermined else None
@@ -74,8 +86,8 @@ def maximise_penalised(likelihood: Likelihood, start: Floats, maxiter: int) -> M
 
 
 def climb_penalised(objective: Objective, start: Floats, maxiter: int) -> Ascent:
-    """The information omits the penalty's curvature, so the steps must get smaller still."""
-    ascent = climb(objective, start, maxiter, approximate=True, tolerance=1e-9)
+    """The information omits the penalty's curvature, so secants supply it."""
+    ascent = climb(objective, start, maxiter, approximate=True)
     if not ascent.converged:
         raise _no_convergence(ascent.iterations, maxiter)
     return ascent

@@ -98,6 +98,7 @@ def climb(
     guess: Matrix | None = None,
     thrifty: bool = False,
     approximate: bool = False,
+    height_only: bool = False,
     tolerance: float | None = None,
 ) -> Ascent:
     """Maximise from a start at which the objective is finite.
@@ -112,6 +113,8 @@ def climb(
         Reuse an information matrix for as long as the steps shrink quickly with it.
     approximate
         The objective's information only approximates its curvature, so keep correcting it.
+    height_only
+        Stop once the value is known, though the point and the information are still rough.
     """
     if tolerance is None:
         tolerance = TOLERANCE if thrifty or guess is not None else _CHEAP_TOLERANCE
@@ -127,9 +130,11 @@ def climb(
         shrink = length / previous if iteration > 1 and previous else float(fresh)
         # Steps that are tiny and have stopped shrinking are rounding noise.
         noise = shrink > 0.9 and iteration > 3 and length < 1e-4 and not approximate
+        gain = float(step @ state.score) / 2
+        if height_only and size < 1e-4 and gain < 1e-6:
+            return Ascent(point + step, state.value + gain, step, metric, iteration, 0.0)
         if fresh and (size <= tolerance or noise):
-            value = state.value + float(step @ state.score) / 2
-            return Ascent(point + step, value, step, metric, iteration, size)
+            return Ascent(point + step, state.value + gain, step, metric, iteration, size)
         slow += fresh and iteration > 1 and shrink > 0.6
         if slow == patience:
             break

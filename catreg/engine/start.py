@@ -19,22 +19,22 @@ from catreg.linalg import Cholesky, plus_diagonal, sandwich
 _LEVEL_PULL, _SLOPE_PULL = 2.0, 1e-3
 
 
-def find_start(problem: Problem) -> tuple[Floats, Matrix | None]:
-    """A start, and an estimate of the information there if a pilot fit has given one."""
+def find_start(problem: Problem, hint: Floats | None) -> tuple[Floats, Matrix | None]:
+    """A start, and an estimate of the information there if a pilot can give one."""
     pilot = problem.pilot_likelihood()
-    start = _rough_start(problem, pilot or problem.likelihood)
     if pilot is None:
-        return start, None
+        return _rough_start(problem, problem.likelihood) if hint is None else hint, None
     # A rare level has few of the pilot's rows or none, and would otherwise run off.
     pull = np.zeros(problem.layout.n_coefficients)
     pull[problem.numbers] = np.where(problem.design.exact, _LEVEL_PULL, _SLOPE_PULL)
+    start = _rough_start(problem, pilot) if hint is None else hint
     tethered = partial(_tethered, pilot, start, pull[problem.live])
-    ascent = climb(tethered, start, 15, patience=4, tolerance=5e-2)
+    # A hint from all the rows beats a fit to a few, so then only the information is wanted.
+    ascent = climb(tethered, start, 15, patience=4, tolerance=5e-2 if hint is None else np.inf)
     if not ascent.well_conditioned:
         return start, None
-    return ascent.point, ascent.metric.information * (
-        problem.patterns.size / problem.pilot_rows.size
-    )
+    share = problem.pilot_rows.size / problem.patterns.size
+    return ascent.point if hint is None else hint, ascent.metric.information / share
 
 
 def _tethered(

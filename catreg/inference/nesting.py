@@ -54,7 +54,7 @@ def tests_frame(tests: dict[str, Test]) -> pd.DataFrame:
     return frame.assign(note=notes) if any(notes) else frame
 
 
-def refit(problem: Problem, near: Estimate) -> Estimate:
+def refit(problem: Problem, near: Estimate, height_only: bool = False) -> Estimate:
     """Fit, starting where a related estimate points."""
     if near.maximum.limit is not None or problem.model.name != near.problem.model.name:
         return solve(problem)
@@ -74,7 +74,7 @@ def refit(problem: Problem, near: Estimate) -> Estimate:
     if len(dropped):  # the others move as their covariance with the dropped ones suggests
         root = near.problem.to_user @ near.maximum.factor.inverse_root()
         values = values - root @ np.linalg.lstsq(dense(root[dropped]), values[dropped])[0]
-    return solve(problem, problem.to_working(np.append(values, 0)[source]))
+    return solve(problem, problem.to_working(np.append(values, 0)[source]), height_only)
 
 
 def nested_test(small: Problem | Estimate, large: Estimate, reference: Covariance) -> Test:
@@ -84,7 +84,7 @@ def nested_test(small: Problem | Estimate, large: Estimate, reference: Covarianc
     """
     problem, kind = small if isinstance(small, Problem) else small.problem, test_kind(large.problem)
     if kind in ("nonrobust", "quasi"):
-        small = refit(small, large) if isinstance(small, Problem) else small
+        small = refit(small, large, height_only=True) if isinstance(small, Problem) else small
         df = large.n_parameters - small.n_parameters
         statistic = max(2 * (large.value - small.value), 0) if df else 0.0
         return Test.of_chi_squared(df, statistic / reference.dispersion, reference.df)

@@ -108,7 +108,7 @@ def deletions(covariance: Covariance) -> NotedFrame:
     for member in progress(_droppable(estimate.problem), "Dropping terms"):
         small: Problem | Estimate = _without(estimate.problem, [member])
         if isinstance(small, Problem) and test_kind(small) == "nonrobust":
-            small = refit(small, estimate)
+            small = refit(small, estimate, height_only=True)
         tests[member.name] = nested_test(small, estimate, covariance)
         aic.append(_aic(small))
     return _with_aic(tests_frame(tests), aic, estimate, "Single deletions.")
