@@ -62,9 +62,10 @@ class Source(ABC):
 
     def sum(self, names: Names, function: Callable[[pd.DataFrame], R | None]) -> R | None:
         """Add up a function of each part, in order. None stands for nothing."""
-        return reduce(
-            _add, in_threads(function, iter(progress(self.parts(names), "Reading"))), None
-        )
+        total: R | None = None
+        for part in in_threads(function, iter(progress(self.parts(names), "Reading"))):
+            total = _add(total, part)
+        return total
 
 
 def _with_counts(table: pd.DataFrame, names: Names) -> tuple[pd.DataFrame, Floats]:

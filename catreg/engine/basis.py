@@ -92,7 +92,12 @@ class Basis:
         if not self.refined.any():
             return raw.pieces
         recipes = dense(self.design.coding @ self.to_user[:, self.refined]).T
-        values = flat_block(raw.pieces, raw.size).times(recipes)[:, 0]
+        block = flat_block(raw.pieces, raw.size)
+        values = block.times(recipes)[:, 0]
+        # Where most digits cancel, as in a timestamp's square, take more if the platform has them.
+        delicate = Dense(values).extents() < 1e-8 * (np.abs(recipes) @ raw.extents)
+        if delicate.any():
+            values[delicate] = block.times(recipes[delicate].astype(np.longdouble))[:, 0]
         roles = self.design.roles[self.refined]
         return raw.pieces + [Dense(values[roles == role]) for role in Role if role in roles]
 

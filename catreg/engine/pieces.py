@@ -203,7 +203,7 @@ class Tabled:
 Piece: TypeAlias = Dense | Coded | Tabled
 
 
-def level_sums(codes: Ints, n_levels: int, factor: Floats | None, rows: Array) -> list[Floats]:
+def level_sums(codes: Ints, n_levels: int, factor: Floats | None, rows: Array) -> list[Array]:
     """Each of the rows, times a factor, summed by level."""
     size = len(codes)
     if size < _SPARSE_ROWS:

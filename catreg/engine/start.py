@@ -44,7 +44,7 @@ def _tethered(
     tension = pull * (point - anchor)
     if information is not None:
         information = plus_diagonal(information, pull)
-    return Pass(value - tension @ (point - anchor) / 2, score - tension, information)
+    return Pass(value - float(tension @ (point - anchor)) / 2, score - tension, information)
 
 
 def _rough_start(problem: Problem, likelihood: Likelihood) -> Floats:
