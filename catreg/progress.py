@@ -1,7 +1,10 @@
 """A progress bar for long work, shown on a terminal or in a notebook and nowhere else."""
 
 import sys
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -17,3 +20,16 @@ def progress(items: Iterable[T], label: str) -> Iterable[T]:
     from tqdm import tqdm
 
     return tqdm(items, desc=label, delay=QUIET_SECONDS, leave=False)
+
+
+@contextmanager
+def waiting(label: str) -> Iterator[None]:
+    """Count the seconds of work that gives no sign of how far it has got."""
+    done = threading.Event()
+    seconds = iter(partial(done.wait, 1), True)
+    if (shown := progress(seconds, label)) is not seconds:
+        threading.Thread(target=list, args=[shown], daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

@@ -16,12 +16,12 @@ from catreg.arrays import Floats, Seed
 from catreg.bayes.sampler import LEAST_DRAWS, draw
 from catreg.data.intake import take_in
 from catreg.data.options import Options
-from catreg.engine.estimate import solve
 from catreg.engine.families import Information
 from catreg.engine.likelihood import Pass
 from catreg.engine.models import Model
 from catreg.engine.newton import Objective, climb
 from catreg.engine.problem import Problem
+from catreg.engine.solve import solve
 from catreg.errors import ConvergenceError, DataError, FormulaError, listing
 from catreg.linalg import dense, solve_square
 from catreg.tallies import Tally, for_each, matched, refuse_options, tails, whole_number

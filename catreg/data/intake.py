@@ -6,9 +6,10 @@ import pandas as pd
 
 from catreg.data.frames import snapshot, with_vectors
 from catreg.data.lazy import read_lazy
+from catreg.data.named_columns import reserved_columns
 from catreg.data.options import Options
 from catreg.data.response import Scale
-from catreg.data.sample import Sample, reserved_columns
+from catreg.data.sample import Sample
 from catreg.data.sources import lazy_source
 from catreg.formula.expression import Scope
 from catreg.formula.terms import Formula, Term, read_formula, read_terms, variables_of

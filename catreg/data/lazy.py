@@ -1,7 +1,7 @@
 """The sample of a lazy source: counted where it lies if that is possible, and else streamed."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property, partial, reduce
 from typing import Any, NoReturn, TypeVar
 
@@ -10,11 +10,12 @@ import pandas as pd
 from catreg.arrays import Floats
 from catreg.columns import Factor, is_whole
 from catreg.data.glimpse import Glimpse, Reading, learn_transforms
+from catreg.data.named_columns import complete_columns
 from catreg.data.new_rows import is_rowwise
 from catreg.data.options import Options
 from catreg.data.response import Scale
 from catreg.data.rows import Blocks, Rows, RowSource, Sums
-from catreg.data.sample import Forgotten, Sample, complete_columns, units
+from catreg.data.sample import Forgotten, Sample, units
 from catreg.data.sources import Source, stack
 from catreg.data.strata import Strata
 from catreg.errors import DataError, FormulaError
@@ -81,14 +82,23 @@ def _counted(source: Source, names: list[Hashable], read: Callable[..., Sample])
         return None
     order = table.reset_index(drop=True).sort_values(names).index  # sources count in any order
     sample, repeats = read(table.iloc[order].reset_index(drop=True)), repeats[order]
-    complete = complete_columns(
-        sample.frame, [*sample.response.expressions, *sample.variables], sample.options
-    ).kept
+    expressions = [*sample.response.expressions, *sample.variables]
+    complete = complete_columns(sample.frame, expressions, sample.options).kept
+    dropped = 0 if complete is None else int(repeats.sum() - repeats[complete].sum())
     kept = repeats if sample.kept is None else repeats[sample.kept]
-    dropped = 0 if complete is None else repeats.sum() - repeats[complete].sum()
-    return Lazy.of(
-        sample, source, names, int(dropped), int(kept.sum()), float(kept @ units(sample.rows)), kept
+    people = float(kept @ units(sample.rows))
+    return Lazy(
+        **_parts(sample, dropped),
+        source=source,
+        names=names,
+        n_rows=int(kept.sum()),
+        people=people,
+        repeats=kept,
     )
+
+
+def _parts(sample: Sample, n_dropped: int) -> dict[str, Any]:
+    return {f.name: getattr(sample, f.name) for f in fields(Sample)} | {"n_dropped": n_dropped}
 
 
 def _reading(
@@ -112,7 +122,13 @@ def _streamed(source: Source, reading: Reading, read: Callable[..., Sample]) -> 
         raise DataError("The data have no rows. Check the filter that made them.")
     sample = read(stack([glimpse.witnesses, *glimpse.pilot]))
     n_rows, complete, people, occupied = glimpse.totals
-    return Lazy.of(sample, source, reading.names, n_rows - complete, occupied, people, None)
+    return Lazy(
+        **_parts(sample, n_rows - complete),
+        source=source,
+        names=reading.names,
+        n_rows=occupied,
+        people=people,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,20 +142,13 @@ class Lazy(Sample):
     names: list[Hashable]
     n_rows: int
     people: float
-    repeats: Floats | None
-
-    @classmethod
-    def of(
-        cls, few: Sample, source: Source, names: list[Hashable], n_dropped: int, *totals: Any
-    ) -> "Lazy":
-        own = [getattr(replace(few, n_dropped=n_dropped), field.name) for field in fields(Sample)]
-        return cls(*own, *[source, names, *totals])
+    repeats: Floats | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers get a fit with every sum that they take for it, so the pilot stays behind."""
         kept = self if self.repeats is not None else Forgotten.of(self)
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        return state | {field.name: getattr(kept, field.name) for field in fields(Sample)}
+        return state | _parts(kept, self.n_dropped)
 
     def held(self, purpose: str) -> NoReturn:
         _refuse(purpose)
@@ -252,6 +261,5 @@ def _sum_of_part(
     if not all(map(is_whole, labels)):
         _changed()
     blocks = rows.using(variables).split(block_rows)
-    return Sums(
-        [rows.size, blocks.sum(lambda block: reduce(lambda value, step: step(value), steps, block))]
-    )
+    total = blocks.sum(lambda block: reduce(lambda value, step: step(value), steps, block))
+    return Sums([rows.size, total])

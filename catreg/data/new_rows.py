@@ -10,8 +10,9 @@ import pandas as pd
 from catreg.arrays import Floats, Ints
 from catreg.columns import Factor, Values, as_factor, check_plain_text
 from catreg.data.frames import Columns, check_column, snapshot
+from catreg.data.named_columns import read_offset
 from catreg.data.rows import Rows
-from catreg.data.sample import Sample, in_levels, read_offset
+from catreg.data.sample import Sample, in_levels
 from catreg.errors import DataError, FormulaError, listing, suggestion
 from catreg.formula.expression import Expression
 
@@ -37,10 +38,7 @@ def read_new_rows(sample: Sample, variables: Sequence[Expression], data: Any) ->
     """Evaluate some of the sample's variables on other data; by default on its own frame."""
     variables = [v for v in sample.variables if v in variables]  # the copies that have learnt
     if data is None and sample.held("a prediction without data").kept is None:
-        rows = sample.rows.using(variables)
-        return NewRows(
-            Rows.unobserved(rows.size, rows.variables, rows.offset), None, sample.frame.index
-        )
+        return NewRows(sample.rows.using(variables).without_counts(), None, sample.frame.index)
     frame = sample.frame if data is None else snapshot(data)
     options = sample.options
     names = [column for variable in variables for column in variable.columns]
@@ -50,8 +48,7 @@ def read_new_rows(sample: Sample, variables: Sequence[Expression], data: Any) ->
     columns = Columns(frame, names)
     if not columns.size:
         none = np.empty(0, np.intp)
-        rows = sample.rows.using(variables)[none]
-        return NewRows(Rows.unobserved(0, rows.variables, rows.offset), none, frame.index)
+        return NewRows(sample.rows.using(variables)[none].without_counts(), none, frame.index)
 
     found = {variable: _evaluate(sample, variable, columns) for variable in variables}
     rows, kept = Rows.unobserved(columns.size, found, read_offset(columns, options)), columns.kept

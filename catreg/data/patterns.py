@@ -28,11 +28,11 @@ class Grid:
         varying = list(rows.variables.values())
         if rows.offset is not None and not rows.are_events:
             varying.append(rows.offset)
-        if rows.size < _FEW_ROWS or not all(map(_looks_discrete, varying)):
+        most = 4 * rows.size // max(rows.counts.n_levels, 8)
+        if rows.size < _FEW_ROWS or math.prod(_fewest_values(v, most) for v in varying) > most:
             return None
         factors = [as_factor(values) for values in varying]
-        size = math.prod(len(factor.levels) for factor in factors)
-        if size * max(rows.counts.n_levels, 8) > 4 * rows.size:
+        if (size := math.prod(len(factor.levels) for factor in factors)) > most:
             return None
         place = np.zeros(rows.size, code_type(size))
         for factor in factors:
@@ -56,11 +56,13 @@ class Grid:
         return Rows.unobserved(len(places), variables, offset)
 
 
-def _looks_discrete(values: Values) -> bool:
+def _fewest_values(values: Values, most: int) -> int:
+    """How many values a glance shows; more than `most` if they look continuous."""
     if isinstance(values, Factor):
-        return True
-    glance = values[:: len(values) // _GLANCE]
-    return values.ndim == 1 and len(np.unique(glance)) < len(glance) // 2
+        return len(values.levels)
+    glance = values[:: max(len(values) // _GLANCE, 1)]
+    distinct = len(glance) if values.ndim > 1 else len(np.unique(glance))
+    return distinct if distinct < len(glance) // 2 else most + 1
 
 
 def collapse(rows: Rows) -> Rows:

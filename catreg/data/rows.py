@@ -103,6 +103,9 @@ class Rows:
     def using(self, variables: Iterable[Expression]) -> "Rows":
         return Rows(self.size, {v: self.variables[v] for v in variables}, self.counts, self.offset)
 
+    def without_counts(self) -> "Rows":
+        return Rows.unobserved(self.size, self.variables, self.offset)
+
     def with_counts(self, counts: Counts) -> "Rows":
         return Rows(self.size, self.variables, counts, self.offset)
 

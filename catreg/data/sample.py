@@ -11,7 +11,8 @@ import pandas as pd
 from catreg.arrays import Floats, Ints
 from catreg.columns import Factor, Values, check_plain_text
 from catreg.data.counts import Cells, Counts, Table
-from catreg.data.frames import Columns, check_column, with_vectors
+from catreg.data.frames import Columns, with_vectors
+from catreg.data.named_columns import complete_columns, read_offset, sampling_weights
 from catreg.data.options import Options
 from catreg.data.patterns import collapse
 from catreg.data.response import Response, Scale, read_response
@@ -85,7 +86,7 @@ class Sample:
         recorded: Counts,
     ) -> "Sample":
         rows = Rows(columns.size, variables, recorded, read_offset(columns, options))
-        kept, weights = columns.kept, _sampling_weights(columns, options)
+        kept, weights = columns.kept, sampling_weights(columns, options)
         people = weights
         if response.shape in ("long", "wide"):
             people = recorded.sizes() * (1 if weights is None else weights)
@@ -254,61 +255,11 @@ def units(rows: Rows) -> Floats:
     return np.ones(rows.size) if rows.are_events else rows.counts.sizes()
 
 
-def reserved_columns(columns: Iterable[Hashable], options: Options) -> list[Hashable]:
-    """The columns that options claim, once each is known to exist."""
-    for option, column in options.columns.items():
-        check_column(column, columns, f"{option}=")
-    for column in options.aggregate or ():
-        check_column(column, columns, "aggregate=")
-    return list(options.columns.values())
-
-
-def complete_columns(
-    frame: pd.DataFrame, expressions: Iterable[Expression], options: Options
-) -> Columns:
-    named = [c for option, c in options.columns.items() if not option.startswith("survey")]
-    return Columns(frame, [*(c for expression in expressions for c in expression.columns), *named])
-
-
-def read_offset(columns: Columns, options: Options) -> Floats | None:
-    parts = []
-    if options.offset is not None:
-        parts.append(columns.numbers(Expression.of_column(options.offset), "the offset"))
-    if options.exposure is not None:
-        exposure = Expression.of_column(options.exposure)
-        parts.append(np.log(columns.nonnegative(exposure, "an exposure", zero=False), dtype=float))
-    return np.sum(parts, axis=0, dtype=float) if parts else None
-
-
 def in_levels(values: Values, known: Values) -> Values:
     """New values of a variable, coded as the values that it was learnt from."""
     if isinstance(values, Factor) and isinstance(known, Factor):
         return replace(known, codes=values.recoded(known.levels).codes)
     return values
-
-
-def _sampling_weights(columns: Columns, options: Options) -> Floats | None:
-    survey = options.survey
-    if survey is None:
-        return None
-    named = {option: c for option, c in options.columns.items() if option.startswith("survey")}
-    design = Columns(columns.frame, named.values())
-    for option, column in named.items():
-        if column in design.gaps and design.gaps[column].any():
-            raise DataError(
-                f"{column!r} is missing in the row labelled "
-                f"{columns.frame.index[design.gaps[column].argmax()]}, but every row needs its "
-                f"{option}. Fill it in, or remove the row from the sample."
-            )
-    weights = np.ones(design.size)
-    if survey.weights is not None:
-        weights *= design.nonnegative(Expression.of_column(survey.weights), "a sampling weight")
-    if survey.subset is not None:
-        inside = design.numbers(Expression.of_column(survey.subset), "the subset")
-        if not np.isin(inside, (0, 1)).all():
-            raise DataError(f"The subset {survey.subset!r} must be True or False in every row.")
-        weights *= inside
-    return weights if columns.kept is None else weights[columns.kept]
 
 
 def _settle(variable: Expression, values: Values, sample: Sample) -> Values:

@@ -17,7 +17,7 @@ from catreg.arrays import Floats
 from catreg.columns import sorted_labels
 from catreg.data.arrow import from_arrow
 from catreg.errors import DataError, require
-from catreg.progress import progress
+from catreg.progress import progress, waiting
 from catreg.threads import in_threads, on_one_thread, single_threaded_blas
 
 R = TypeVar("R")
@@ -179,7 +179,8 @@ class _Dask(Source):
         sums = [delayed(_apply)(shipped, part) for part in self.native[list(names)].to_delayed()]
         while len(sums) > 1:
             sums = [delayed(_add)(*sums[i : i + _FAN_IN]) for i in range(0, len(sums), _FAN_IN)]
-        return sums[0].compute()
+        with waiting("Reading"):
+            return sums[0].compute()
 
 
 def _apply(shipped: list[Callable[[pd.DataFrame], R]], part: pd.DataFrame) -> R:

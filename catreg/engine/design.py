@@ -149,15 +149,11 @@ class _LatticePlan:
             return None
         axes = {coding.variable: coding for coding in codings}
         marked = {coding: coding.weights.rows for coding in codings if coding.weights}
+        unmarked = {variable: set(range(axis.n_levels + 1)) for variable, axis in axes.items()}
+        for coding, levels in marked.items():
+            unmarked[coding.variable] -= set(levels.tolist())
         # A level that no column marks lends its position to the sum; else the axis grows by one.
-        everything = [
-            min(
-                set(range(axis.n_levels + 1)).difference(
-                    *(marked[c].tolist() for c in codings if c.variable == variable)
-                )
-            )
-            for variable, axis in axes.items()
-        ]
+        everything = [min(levels) for levels in unmarked.values()]
         shape = tuple(max(axis.n_levels, e + 1) for axis, e in zip(axes.values(), everything))
         if math.prod(shape) > 8 * n_rows or max(shape) > _MAX_LATTICE_AXIS:
             return None

@@ -1,8 +1,7 @@
 """An estimate: a problem at its maximum, read as the user's coefficients and fitted means."""
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,11 +12,10 @@ from catreg.engine.basis import RawRows
 from catreg.engine.block import Block
 from catreg.engine.design import Role
 from catreg.engine.likelihood import Likelihood
-from catreg.engine.maximise import Maximum, maximise, maximise_penalised
+from catreg.engine.maximise import Maximum
 from catreg.engine.problem import Problem
 from catreg.engine.separation import against_pivot, distinct_moves, slot_functions
-from catreg.engine.start import find_start
-from catreg.errors import ConvergenceError, DataError, listing
+from catreg.errors import DataError, listing
 from catreg.linalg import Cholesky, clean_product
 from catreg.links import HUGE
 from catreg.threads import quiet_blas
@@ -36,7 +34,7 @@ class Estimate:
     @cached_property
     def aliased(self) -> Bools:
         live, limit = self.problem.live, self.maximum.limit
-        aliased = np.ones(self.problem.layout.n_coefficients, bool)
+        aliased = np.ones(self.problem.n_coefficients, bool)
         aliased[live if limit is None else np.delete(live, limit.own[limit.idle])] = False
         return aliased
 
@@ -88,7 +86,7 @@ class Estimate:
     def predictors(self, rows: Rows) -> tuple[Block, Floats]:
         """A block of any rows with every equation, and its slots: NaN with no unique limit."""
         problem, limit = self.problem, self.maximum.limit
-        raw = RawRows(rows, problem.design.pieces(rows))
+        raw = RawRows(rows.without_counts(), problem.design.pieces(rows))
         block = problem.layout.block(raw)
         eta = block.times(problem.to_equations @ self.maximum.point)
         if block.offset is not None:
@@ -117,9 +115,7 @@ class Estimate:
         return self._log_means(rows)
 
     def _log_means(self, rows: Rows) -> Floats:
-        blocks = Rows.unobserved(rows.size, rows.variables, rows.offset).split(
-            self.problem.block_rows(self.problem.family.n_slots)
-        )
+        blocks = rows.split(self.problem.block_rows(self.problem.family.n_slots))
         return np.hstack(blocks.sum(lambda part: [self.slot_log_means(self.predictors(part)[1])]))
 
     def slot_log_means(self, eta: Floats) -> Floats:
@@ -148,60 +144,3 @@ def _check_cuts(problem: Problem, cuts: Floats) -> None:
             f"which would make a probability negative. Share the slopes of {listing([*terms][1:])}"
             ", merge the levels, or use continuation_ratio or adjacent_category."
         )
-
-
-def solve(problem: Problem, start: Floats | None = None, height_only: bool = False) -> Estimate:
-    """Fit, from `start` if that is given and leads anywhere.
-
-    With `height_only`, the estimate is good for its likelihood and its df, and for nothing else.
-    """
-    with quiet_blas(problem.work):
-        maximum = None
-        climb = partial(_maximise, problem, height_only)
-        if start is not None:
-            with suppress(ConvergenceError):
-                maximum = climb(*find_start(problem, start))
-        estimate = Estimate(problem, maximum or climb(*find_start(problem, None)))
-    if problem.model.is_cumulative and (problem.design.roles == Role.SEPARATE).sum() > 1:
-        problem.patterns.split(problem.block_rows(problem.family.n_slots)).sum(
-            lambda rows: estimate.log_means(rows).size
-        )
-    return estimate
-
-
-def _maximise(problem: Problem, height_only: bool, start: Floats, guess: Matrix | None) -> Maximum:
-    options = problem.sample.options
-    if options.firth:
-        return maximise_penalised(problem.likelihood, start, options.maxiter, guess)
-    climb = partial(
-        maximise,
-        problem.likelihood,
-        maxiter=options.maxiter,
-        thrifty=problem.is_costly,
-        height_only=height_only,
-    )
-    if not problem.model.scale_terms:
-        return climb(start, guess=guess)
-    try:
-        # With a scale the information is more sensitive to the point, so take it a step later.
-        return climb(climb(start, guess=guess).point)
-    except ConvergenceError as error:
-        raise ConvergenceError(
-            f"{error} The scale terms {listing(t.name for t in problem.model.scale_terms)} may "
-            "have no finite estimate; one that lies far from zero, as a year does, needs center()."
-        ) from None
-
-
-def estimate_at(problem: Problem, coefficients: Floats) -> Estimate | None:
-    """The estimate with these coefficients, if they are the maximum to 1e-5 standard errors."""
-    point = problem.to_working(coefficients)
-    try:
-        found = maximise(problem.likelihood, point, 4)
-    except ConvergenceError:
-        return None
-    if (
-        found.limit is not None
-        or problem.likelihood(point, None).score @ (found.point - point) > 1e-10
-    ):
-        return None
-    return Estimate(problem, replace(found, point=point))

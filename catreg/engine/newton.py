@@ -10,6 +10,7 @@ from catreg.engine.families import Information
 from catreg.engine.likelihood import Pass
 from catreg.errors import ConvergenceError
 from catreg.linalg import Cholesky, plus_diagonal
+from catreg.progress import progress
 
 Objective = Callable[[Floats, Information], Pass]
 
@@ -116,14 +117,15 @@ def climb(
     height_only
         Stop once the value is known, though the point and the information are still rough.
     """
-    if tolerance is None:
-        tolerance = TOLERANCE if thrifty or guess is not None else _CHEAP_TOLERANCE
+    costly = thrifty or guess is not None
+    tolerance = tolerance or (TOLERANCE if costly else _CHEAP_TOLERANCE)
+    iterations = iter(range(1, maxiter + 1))  # with no length, since few of them will be needed
     point, state = start, objective(start, "observed" if guess is None else None)
     if state.value == -np.inf:
         raise ConvergenceError("The fit cannot start: the data are impossible at its first guess.")
     metric = Metric(state.information if guess is None else guess)
     previous, slow = np.nan, 0
-    for iteration in range(1, maxiter + 1):
+    for iteration in progress(iterations, "Fitting") if costly else iterations:
         step, fresh = metric.step(state.score), state.information is not None
         length = float(np.abs(step).max(initial=0))
         size = float((np.abs(step) / (1 + np.abs(point))).max(initial=0))
@@ -138,14 +140,12 @@ def climb(
         slow += fresh and iteration > 1 and shrink > 0.6
         if slow == patience:
             break
-        # How fast steps with this matrix would shrink; fresh, it is off by about this step.
-        rate = min(length, 0.99) / 2 if fresh else shrink or 0.05
-        reuse = (
-            thrifty
-            and tolerance < 2 * size * rate
-            and size * rate**_PASSES_PER_INFORMATION < tolerance
+        first_guess = iteration == 1 and not fresh
+        # A fresh matrix is off by about the step that it is about to take.
+        rate = min(length, 0.99) / 2 if fresh else shrink
+        reuse = thrifty and (
+            size > tolerance if first_guess else _worth_reusing(size / tolerance, rate)
         )
-        reuse |= thrifty and iteration == 1 and not fresh and size > tolerance
         found = _search(objective, point, state, step, size, None if reuse else "observed")
         if found is None:
             break
@@ -158,6 +158,11 @@ def climb(
             metric.learn(move, state.score - reached.score)
         point, state, previous = point + move, reached, length
     return Ascent(point, state.value, step, metric, iteration, None)
+
+
+def _worth_reusing(excess: float, rate: float) -> bool:
+    """Whether a step so far above the tolerance needs a few more passes, but not many."""
+    return 2 * excess * rate > 1 and excess * rate**_PASSES_PER_INFORMATION < 1
 
 
 def _search(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from catreg.data.rows import Blocks, Rows, RowSource
 from catreg.data.sample import Sample
 from catreg.engine.basis import RawRows, find_basis
 from catreg.engine.block import Block
-from catreg.engine.design import Arena, Design, Role
+from catreg.engine.design import Design, Role
+from catreg.engine.feed import Feed
 from catreg.engine.layout import Layout, number_coefficients
 from catreg.engine.likelihood import Likelihood
 from catreg.engine.models import Model
@@ -22,8 +23,7 @@ from catreg.linalg import solve_square
 from catreg.threads import quiet_blas
 
 _BLOCK_ELEMENTS = 1_200_000  # few enough to stay in cache, and enough to keep the threads apart
-_PILOT_ROWS = 12_000
-_COSTLY_PASS = 500_000
+_COSTLY_PASS = 500_000  # of work: rows times coefficients
 
 
 class Coefficient(NamedTuple):
@@ -53,17 +53,17 @@ class Problem:
         )
         by_equation = model.separate is True and not model.has_thresholds
         self.numbers = number_coefficients(self.design.roles, self.family.n_equations, by_equation)
-        self.work = self.patterns.size * (
-            int(self.numbers.max(initial=0)) + 1
-        )  # rows x coefficients
+        self.n_coefficients = int(self.numbers.max(initial=-1)) + 1
+        self.work = self.patterns.size * self.n_coefficients
         with quiet_blas(self.work):
-            extremes = self._raw if self.patterns.is_held else self._raw_pilot or self._raw
-            self.basis = find_basis(self.design, self._raw, self._raw_pilot, extremes)
+            self.basis = find_basis(
+                self.design, self.feed.blocks, self.feed.pilot, self.feed.extremes
+            )
         self.layout = Layout(self.basis, self.family, self.numbers)
         self.fitting_layout = self.layout
         if model.is_cumulative:
             self.fitting_layout = Layout(self.basis, self.family, self.numbers, around_level=True)
-        is_live = np.ones(self.layout.n_coefficients, bool)
+        is_live = np.ones(self.n_coefficients, bool)
         is_live[self.numbers[:, self.basis.aliased]] = False
         self.live: Ints = np.flatnonzero(is_live)
 
@@ -73,9 +73,8 @@ class Problem:
         if model.scale == "ordinal" and not formula.intercept:  # thresholds cannot be removed
             subterms[Role.SEPARATE].append(Subterm(INTERCEPT, ()))
         for subterm in code_terms(formula.terms, formula.intercept, variables):
-            subterms[Role.SEPARATE if model.is_separate(subterm.term) else Role.SHARED].append(
-                subterm
-            )
+            role = Role.SEPARATE if model.is_separate(subterm.term) else Role.SHARED
+            subterms[role].append(subterm)
         if model.scale_terms:
             subterms[Role.SCALE] = code_terms(model.scale_terms, True, variables)[1:]
         sizes: Counter[Term] = Counter()
@@ -94,7 +93,7 @@ class Problem:
         return role if fits and max(others, 1) * self.family.n_levels <= 32 else None
 
     def __getstate__(self) -> dict[str, Any]:
-        rebuilt = ("patterns", "pilot_rows", "_raw", "_raw_pilot", "likelihood")
+        rebuilt = ("patterns", "feed", "likelihood")
         return {name: value for name, value in vars(self).items() if name not in rebuilt}
 
     @property
@@ -118,56 +117,33 @@ class Problem:
         return self.sample.patterns(self.variables)
 
     @cached_property
-    def pilot_rows(self) -> Rows:
-        """Enough rows to find a good start."""
-        return self.patterns.thinned(self._pilot_size)
-
-    @property
-    def _pilot_size(self) -> int:
-        return max(_PILOT_ROWS, self.patterns.size // 20, 60 * self.work // self.patterns.size)
+    def feed(self) -> Feed:
+        as_cells = self.model.is_cumulative
+        block_rows = self.block_rows(3 if as_cells else self.family.n_slots)
+        return Feed(self.design, self.patterns, block_rows, as_cells, self.n_coefficients)
 
     def block_rows(self, n_slots: int) -> int:
+        """How many rows to take at a time, with so many slots."""
         design = self.design
-        width = (
-            design.dense_width
-            + 4 * n_slots
-            + n_slots**2 * (design.is_coded and self.family.relative)
-        )
+        slot_pairs = n_slots**2 if design.is_coded and self.family.relative else 0
+        width = design.dense_width + 4 * n_slots + slot_pairs
         rows = min(max(_BLOCK_ELEMENTS // width, 1024), 65_536)
         return max(rows, min(4 * design.table_cells, 8_000_000 // n_slots))
 
-    def _split(self, rows: RowSource) -> Blocks[RawRows]:
-        n_slots = 3 if self.model.is_cumulative else self.family.n_slots
-        arena = Arena(rows.size * self.design.dense_width) if rows.is_held else None
-        convert = partial(_raw_rows, self.design, self.model.is_cumulative, arena)
-        return rows.split(self.block_rows(n_slots)).map(convert)
-
-    @cached_property
-    def _raw(self) -> Blocks[RawRows]:
-        return self._split(self.patterns)
-
-    @cached_property
-    def _raw_pilot(self) -> Blocks[RawRows] | None:
-        worthwhile = self.patterns.size >= 4 * self._pilot_size
-        # A streamed source's pilot is always wanted: it has every level and every extreme.
-        return self._split(self.pilot_rows) if worthwhile or not self.patterns.is_held else None
-
-    def _likelihood(self, raw: Blocks[RawRows]) -> Likelihood:
+    def likelihood_of(self, raw: Blocks[RawRows]) -> Likelihood:
         layout = self.fitting_layout
-        return Likelihood(raw.map(layout.block), self.family, layout.to_raw, layout.origin).keeping(
-            self.live
-        )
+        whole = Likelihood(raw.map(layout.block), self.family, layout.to_raw, layout.origin)
+        return whole.keeping(self.live)
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        return self._likelihood(self._raw)
-
-    def pilot_likelihood(self) -> Likelihood | None:
-        return None if self._raw_pilot is None else self._likelihood(self._raw_pilot)
+        return self.likelihood_of(self.feed.blocks)
 
     def block(self, rows: Rows, fitting: bool = False) -> Block:
         """A block of any rows: with every equation, or else as the likelihood has its cells."""
-        layout = self.fitting_layout if fitting else self.layout
+        layout, rows = (
+            (self.fitting_layout, rows) if fitting else (self.layout, rows.without_counts())
+        )
         return layout.block(RawRows(rows, self.design.pieces(rows)))
 
     def _of_live(self, matrix: Matrix) -> Matrix:
@@ -197,12 +173,3 @@ class Problem:
             for number, equation in zip(numbers, labels[role])
         }
         return [found[number] for number in range(len(found))]
-
-
-def _raw_rows(design: Design, as_cells: bool, arena: Arena | None, rows: Rows) -> RawRows:
-    rows = rows.cells()[1] if as_cells else rows
-    if arena is None:
-        return RawRows(rows, design.pieces(rows))
-    raw = RawRows(rows, design.pieces(rows, arena.empty))
-    _ = raw.extents  # while the columns are still in cache
-    return raw

@@ -21,11 +21,11 @@ _LEVEL_PULL, _SLOPE_PULL = 2.0, 1e-3
 
 def find_start(problem: Problem, hint: Floats | None) -> tuple[Floats, Matrix | None]:
     """A start, and an estimate of the information there if a pilot can give one."""
-    pilot = problem.pilot_likelihood()
-    if pilot is None:
+    if problem.feed.pilot is None:
         return _rough_start(problem, problem.likelihood) if hint is None else hint, None
+    pilot = problem.likelihood_of(problem.feed.pilot)
     # A rare level has few of the pilot's rows or none, and would otherwise run off.
-    pull = np.zeros(problem.layout.n_coefficients)
+    pull = np.zeros(problem.n_coefficients)
     pull[problem.numbers] = np.where(problem.design.exact, _LEVEL_PULL, _SLOPE_PULL)
     start = _rough_start(problem, pilot) if hint is None else hint
     tethered = partial(_tethered, pilot, start, pull[problem.live])
@@ -33,7 +33,7 @@ def find_start(problem: Problem, hint: Floats | None) -> tuple[Floats, Matrix | 
     ascent = climb(tethered, start, 15, patience=4, tolerance=5e-2 if hint is None else np.inf)
     if not ascent.well_conditioned:
         return start, None
-    share = problem.pilot_rows.size / problem.patterns.size
+    share = problem.feed.pilot_rows.size / problem.patterns.size
     return ascent.point if hint is None else hint, ascent.metric.information / share
 
 
@@ -48,11 +48,11 @@ def _tethered(
 
 
 def _rough_start(problem: Problem, likelihood: Likelihood) -> Floats:
-    rows, family = problem.pilot_rows, problem.family
+    rows, family = problem.feed.pilot_rows, problem.family
     totals = rows.counts.totals()
     if rows.are_events and (totals[0] > 2 * rows.size or not problem.has_intercept):
         return _fit_to_logs(likelihood)
-    start = np.zeros(problem.layout.n_coefficients)
+    start = np.zeros(problem.n_coefficients)
     if problem.has_intercept:
         # A level may be absent from a few rows, and then it is rare.
         totals = np.where(totals > 0, totals, 0.5 * totals.sum() / rows.size or 0.5)
@@ -67,7 +67,7 @@ def _rough_start(problem: Problem, likelihood: Likelihood) -> Floats:
 
 def _fit_to_logs(likelihood: Likelihood) -> Floats:
     """Weighted least squares on the log counts, which is close for a table of large counts."""
-    totals, patches = likelihood.blocks.sum(partial(_log_moments, 0.1))
+    totals, patches = likelihood.blocks.sum(_log_moments)
     try:
         factor = Cholesky(sandwich(likelihood.to_raw, patches.matrix()))
     except np.linalg.LinAlgError:
@@ -75,7 +75,7 @@ def _fit_to_logs(likelihood: Likelihood) -> Floats:
     return factor.solve(likelihood.to_raw.T @ totals)
 
 
-def _log_moments(padding: float, block: Block) -> Sums:
-    weights = block.counts + padding
+def _log_moments(block: Block) -> Sums:
+    weights = block.counts + 0.1
     target = np.log(weights) - (0 if block.offset is None else block.offset)
     return Sums([block.totals(weights * target), block.information(Diagonal(weights))])

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from catreg.arrays import Seed
-from catreg.engine.estimate import Estimate, solve
+from catreg.engine.estimate import Estimate
 from catreg.engine.problem import Problem
+from catreg.engine.solve import solve
 from catreg.errors import DataError, SeparationWarning, check_choice, warn
 from catreg.fitting import wording
 from catreg.fitting.base_result import BaseResult

@@ -12,8 +12,9 @@ from catreg.data.rows import Rows
 from catreg.data.strata import Groups
 from catreg.engine.basis import flat_block
 from catreg.engine.design import Role
-from catreg.engine.estimate import Estimate, estimate_at
+from catreg.engine.estimate import Estimate
 from catreg.engine.problem import Problem
+from catreg.engine.solve import estimate_at
 from catreg.errors import ConvergenceError, DataError
 from catreg.linalg import dense
 

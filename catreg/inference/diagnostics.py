@@ -87,7 +87,7 @@ def _quantile(
 def _scaled_gradients(estimate: Estimate, rows: Rows) -> list[Matrix]:
     """For each level, rows by kept coefficients: a fitted count's gradient, over its root."""
     problem = estimate.problem
-    block, eta = estimate.predictors(Rows.unobserved(rows.size, rows.variables, rows.offset))
+    block, eta = estimate.predictors(rows)
     means, to_raw = np.exp(estimate.slot_log_means(eta)), estimate.of_kept(problem.to_equations)
     sizes = 1 if rows.are_events else rows.counts.sizes()
     scale = np.sqrt(np.divide(sizes, means, where=means > 1e-290, out=np.zeros(means.shape)))

@@ -11,8 +11,9 @@ from catreg.arrays import Floats, Seed
 from catreg.data.counts import Table
 from catreg.data.rows import Rows, Sums
 from catreg.display import NotedFrame
-from catreg.engine.estimate import Estimate, solve
+from catreg.engine.estimate import Estimate
 from catreg.engine.problem import Problem
+from catreg.engine.solve import solve
 from catreg.errors import ConvergenceError, DataError, listing
 from catreg.inference.statistics import Statistics, log_fitted
 from catreg.progress import progress

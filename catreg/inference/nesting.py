@@ -15,9 +15,10 @@ from catreg.display import count
 from catreg.engine.curvature import Covariance as Multinomial
 from catreg.engine.curvature import Diagonal
 from catreg.engine.design import Role
-from catreg.engine.estimate import Estimate, solve
+from catreg.engine.estimate import Estimate
 from catreg.engine.families import Softmax
 from catreg.engine.problem import Problem
+from catreg.engine.solve import solve
 from catreg.errors import DataError, listing
 from catreg.inference.covariance import Covariance, covariance_of
 from catreg.inference.profile import Constrained
@@ -155,10 +156,7 @@ class _Pair:
     def __init__(
         self, small: Problem, large: Problem, rows: Rows, small_rows: Rows | None = None
     ) -> None:
-        self.small, self.large = (
-            problem.block(Rows.unobserved(own.size, own.variables, own.offset))
-            for problem, own in ((small, small_rows or rows), (large, rows))
-        )
+        self.small, self.large = small.block(small_rows or rows), large.block(rows)
         self.relative = large.family.relative
 
     def _comparable(self, eta: Floats) -> Floats:

@@ -9,9 +9,10 @@ from catreg.data.rows import Sums
 from catreg.display import NotedFrame
 from catreg.engine.block import Block
 from catreg.engine.cumulative import Dichotomies
-from catreg.engine.estimate import Estimate, solve
+from catreg.engine.estimate import Estimate
 from catreg.engine.likelihood import Predictor
 from catreg.engine.problem import Problem
+from catreg.engine.solve import solve
 from catreg.errors import ConvergenceError, DataError, FormulaError, check_choice
 from catreg.formula.terms import Term
 from catreg.inference.covariance import Covariance, covariance_of, sandwiched

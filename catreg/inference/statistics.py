@@ -11,8 +11,9 @@ from catreg.arrays import Floats
 from catreg.data.rows import Rows, Sums, log_of
 from catreg.engine.basis import flat_block
 from catreg.engine.design import Design
-from catreg.engine.estimate import Estimate, solve
+from catreg.engine.estimate import Estimate
 from catreg.engine.problem import Problem
+from catreg.engine.solve import solve
 from catreg.errors import DataError
 
 _BLOCK_ROWS = 1 << 16
