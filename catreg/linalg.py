@@ -181,7 +181,8 @@ def find_dependence(gram: Matrix, tolerance: Floats | float) -> Dependence:
         dependent[live[skipped]] = True
         explained = lower[np.ix_(skipped, ~skipped)]
         weights = solve_triangular(lower[np.ix_(~skipped, ~skipped)].T, explained.T)
-        weights[np.abs(weights) < 1e-11] = 0  # rounding, which would fill in the result
+        rounding = 1e-9 * np.abs(weights).max(axis=0, initial=0.01)
+        weights[np.abs(weights) < rounding] = 0  # which would otherwise fill in the result
         rows, columns, values = Entries.of(weights * -norms[skipped] / norms[~skipped, None])
         place = np.cumsum(dependent) - 1
         parts.append(Entries(live[~skipped][rows], place[live[skipped][columns]], values))

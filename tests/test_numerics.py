@@ -302,3 +302,30 @@ def test_offsets_and_a_model_without_an_intercept_match_statsmodels(rng):
     ).fit(tol=1e-12)
     np.testing.assert_allclose(fit.params, stock.params)
     assert (fit.llf, fit.deviance) == pytest.approx((stock.llf, stock.deviance))
+
+
+@pytest.mark.parametrize("model", ["binomial", "loglinear", "proportional_odds"])
+def test_a_long_tail_of_rare_levels_nested_in_another_factor(model, rng):
+    size = 30_000
+    level = rng.zipf(1.3, size) % 1200
+    frame = pd.DataFrame(
+        {"g": pd.Categorical(level), "k": pd.Categorical(level % 7), "x": rng.normal(size=size)}
+    )
+    frame["y"] = rng.choice(3, size, p=[0.85, 0.1, 0.05]) * (level > 0)
+    options = {"success": [1, 2]} if model == "binomial" else {}
+    with separation:
+        fit = getattr(catreg, model)("y ~ k + g + x", frame, **options)
+    outcome = frame["y"].clip(0, 1) if model == "binomial" else frame["y"]
+    groups = outcome.groupby(level)
+    informative = groups.transform("max") > 0
+    if model != "loglinear":
+        informative &= groups.transform("min") < outcome.max()
+    without = getattr(catreg, model)("y ~ g + x", frame[informative], **options)
+    np.testing.assert_allclose(slopes(fit, "x"), slopes(without, "x"), rtol=1e-6)
+    assert (fit.deviance, fit.df_resid) == pytest.approx((without.deviance, without.df_resid))
+
+
+def test_a_slight_overlap_away_from_the_centre_is_not_separation():
+    x = np.r_[np.linspace(0, 7, 60), 8 + 1e-4, 8 - 1e-4, np.linspace(9, 10, 10)]
+    fit = catreg.binomial("y ~ x", {"x": x, "y": np.arange(72) > 60})
+    assert -fit.params["Intercept"] / fit.params["x"] == pytest.approx(8, abs=1e-3)

@@ -1,15 +1,23 @@
 """The cone of directions {u : A u >= 0} along which a likelihood never falls."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import optimize, sparse
 
 from catreg.arrays import Bools, Floats, Ints, Matrix
 from catreg.errors import ConvergenceError
-from catreg.linalg import clean_product, dense, find_dependence, generic_vector, row_lengths
+from catreg.linalg import (
+    Cholesky,
+    clean_product,
+    dense,
+    find_dependence,
+    generic_vector,
+    row_lengths,
+)
 
-RANK_TOLERANCE = 1e-11
+RANK_TOLERANCE = 1e-12
 _ZERO = 1e-8
 
 
@@ -73,33 +81,57 @@ class Cone:
         side = np.sign(bounds.sum(axis=0))
         agreeing = (functions * side > 0).sum(axis=1)
         implied = agreeing == (functions != 0).sum(axis=1)
-        # A fitted row is itself a constraint.
         probe = generic_vector(unit.shape[1])
-        implied |= np.isin((functions @ probe).round(13), (unit @ probe).round(13))
-        pending, useful = np.flatnonzero(~implied), np.zeros(1, int)
-        targets = dense(functions[pending])
-        while len(pending):
-            generators = dense(unit[useful]).T
-            weights, distance = optimize.nnls(
-                generators, targets[0], maxiter=50 * len(useful) + 100
-            )
-            # Either answer is a certificate, which settles many other rows as well.
-            if distance > _ZERO:
-                witness = (generators @ weights - targets[0]) / distance
-                margins = unit @ witness
-                margins[useful] = 0
-                if margins.min() < -1e-12:  # it is none yet: more of the constraints matter
-                    useful = np.append(useful, margins.argmin())
-                    continue
-                settled = targets @ witness < -_ZERO
-            else:
-                support = generators[:, weights > 0]
-                mixes = (targets @ np.linalg.pinv(support).T).clip(0)
-                settled = row_lengths(mixes @ support.T - targets) <= _ZERO
-            settled[0] = True
-            implied[pending[settled]] = distance <= _ZERO
-            pending, targets = pending[~settled], targets[~settled]
+        marks, distinct = np.unique((unit @ probe).round(13), return_index=True)
+        implied |= np.isin((functions @ probe).round(13), marks)  # as a fitted row is
+        pending = np.flatnonzero(~implied)
+        if len(pending):
+            independent = len(distinct) <= unit.shape[1] and _factor(unit[distinct])
+            solver = partial(_by_solving, independent) if independent else _by_certificates
+            implied[pending] = solver(unit[distinct], dense(functions[pending]))
         return implied
+
+
+def _factor(rows: Matrix) -> Cholesky | None:
+    try:
+        factor = Cholesky(rows @ rows.T)
+    except np.linalg.LinAlgError:
+        return None
+    return factor if factor.weakest_pivot > 1e-6 else None
+
+
+def _by_solving(factor: Cholesky, unit: Matrix, targets: Floats) -> Bools:
+    """With independent constraints, as of empty levels, each target has one sum at most."""
+    weights = factor.solve(unit @ targets.T).clip(0)
+    return row_lengths((unit.T @ weights).T - targets) <= _ZERO
+
+
+def _by_certificates(unit: Matrix, targets: Floats) -> Bools:
+    implied, pending, useful = (
+        np.zeros(len(targets), bool),
+        np.arange(len(targets)),
+        np.zeros(1, int),
+    )
+    while len(pending):
+        generators = dense(unit[useful]).T
+        weights, distance = optimize.nnls(generators, targets[0], maxiter=50 * len(useful) + 100)
+        # Either answer is a certificate, which settles many other rows as well.
+        if distance > _ZERO:
+            witness = (generators @ weights - targets[0]) / distance
+            margins = unit @ witness
+            margins[useful] = 0
+            if margins.min() < -1e-12:  # it is none yet: more of the constraints matter
+                useful = np.append(useful, margins.argmin())
+                continue
+            settled = targets @ witness < -_ZERO
+        else:
+            support = generators[:, weights > 0]
+            mixes = (targets @ np.linalg.pinv(support).T).clip(0)
+            settled = row_lengths(mixes @ support.T - targets) <= _ZERO
+        settled[0] = True
+        implied[pending[settled]] = distance <= _ZERO
+        pending, targets = pending[~settled], targets[~settled]
+    return implied
 
 
 def _open_most(unit: Matrix) -> tuple[Floats, Ints]:

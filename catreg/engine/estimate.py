@@ -14,7 +14,7 @@ from catreg.engine.design import Role
 from catreg.engine.likelihood import Likelihood
 from catreg.engine.maximise import Maximum
 from catreg.engine.problem import Problem
-from catreg.engine.separation import against_pivot, distinct_moves, slot_functions
+from catreg.engine.separation import against_pivot, distinct_moves, generic_moves, slot_functions
 from catreg.errors import DataError, listing
 from catreg.linalg import Cholesky, clean_product
 from catreg.links import HUGE
@@ -95,7 +95,7 @@ class Estimate:
             drift = problem.to_equations @ limit.direction
             pivot = block.times(drift).argmax(axis=0) if problem.family.relative else None
             null = clean_product(problem.to_equations, limit.null)
-            places, examples, alike = distinct_moves(block, np.ones(1), pivot, null)
+            places, examples, alike = distinct_moves(generic_moves(block, pivot, null))
             functions = slot_functions(block, *np.divmod(examples, block.size), pivot, null)
             eta = against_pivot(eta, pivot)
             eta.flat[places] += HUGE * limit.cone.signs(functions)[alike]

@@ -30,10 +30,16 @@ _PASSES_PER_INFORMATION = 6  # further passes for the score alone that a fresh m
 class Metric:
     """Steps from an information matrix, corrected by the secants seen since (L-BFGS)."""
 
-    def __init__(self, information: Matrix) -> None:
+    def __init__(self, information: Matrix, score: Floats, point: Floats) -> None:
         self.information = information
         self.secants: list[tuple[Floats, Floats]] = []
-        self.factor, self.definite = _factor(information)
+        # A rare level that has overshot has almost no information, and would ask for a wild step.
+        damping = np.abs(score) / (2.5 + 0.7 * np.abs(point)) - np.abs(information.diagonal())
+        damped = damping.max(initial=0) > 0
+        self.factor, definite = _factor(
+            plus_diagonal(information, damping.clip(0)) if damped else information
+        )
+        self.definite = definite and not damped
 
     def learn(self, step: Floats, fall_in_score: Floats) -> None:
         if step @ fall_in_score > 0:
@@ -123,7 +129,7 @@ def climb(
     point, state = start, objective(start, "observed" if guess is None else None)
     if state.value == -np.inf:
         raise ConvergenceError("The fit cannot start: the data are impossible at its first guess.")
-    metric = Metric(state.information if guess is None else guess)
+    metric = Metric(state.information if guess is None else guess, state.score, point)
     previous, slow = np.nan, 0
     for iteration in progress(iterations, "Fitting") if costly else iterations:
         step, fresh = metric.step(state.score), state.information is not None
@@ -152,7 +158,7 @@ def climb(
         move, reached = found
         secants = metric.secants
         if reached.information is not None:
-            metric = Metric(reached.information)
+            metric = Metric(reached.information, reached.score, point + move)
         if reached.information is None or approximate:
             metric.secants = secants
             metric.learn(move, state.score - reached.score)

@@ -22,6 +22,10 @@ from catreg.errors import ConvergenceError
 from catreg.linalg import clean_product, diagonal_matrix, find_dependence, generic_vector, sandwich
 
 _MAX_CONSTRAINT_ENTRIES = 50_000_000
+# A cross-product squares the rounding, so its null directions are only candidates: a held slot
+# that one of them moves by more than `_STILL` becomes a constraint.
+_NEARLY_NULL = 1e-8
+_STILL = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +80,7 @@ def find_limit(likelihood: Likelihood, suspects: Floats | None) -> Limit | None:
     gram = sandwich(to_raw, raw_gram)
     uncancelled = (to_raw * to_raw).T @ raw_gram.diagonal()
     real = diagonal_matrix(1.0 * (gram.diagonal() > 1e-13 * uncancelled + 1e-26))
-    dependent, null = find_dependence(sandwich(real, gram), RANK_TOLERANCE)
+    dependent, null = find_dependence(sandwich(real, gram), _NEARLY_NULL)
     if not dependent.any():
         return None
     raw_null = clean_product(to_raw, null)
@@ -104,12 +108,13 @@ def slot_functions(
     return clean_product(block[rows].row_totals(chosen), raw_null)
 
 
-def distinct_moves(
-    block: Block, among: Array, pivot: Ints | None, raw_null: Matrix
-) -> tuple[Ints, Ints, Ints]:
-    """The flat places of the slots that the null directions move, one of each that moves
-    alike, and which of those each is like. `among` gives each slot a sign, or zero to skip it."""
-    moves = among * against_pivot(block.times(raw_null @ generic_vector(raw_null.shape[1])), pivot)
+def generic_moves(block: Block, pivot: Ints | None, raw_null: Matrix) -> Floats:
+    """How each slot moves along a mixture of the null directions. It tells slots apart."""
+    return against_pivot(block.times(raw_null @ generic_vector(raw_null.shape[1])), pivot)
+
+
+def distinct_moves(moves: Floats) -> tuple[Ints, Ints, Ints]:
+    """The flat places of the slots that move, one of each kind, and each one's kind."""
     places = np.flatnonzero(np.abs(moves) > 1e-13)
     _, first, alike = np.unique(
         moves.ravel()[places].round(14), return_index=True, return_inverse=True
@@ -154,7 +159,11 @@ class _Constraints:
 def _constraints(
     family: Family, moving: Floats | None, raw_null: Matrix, block: Block
 ) -> _Constraints:
-    side, _, pivot = _sides(family, moving, block)
-    slots, rows = np.divmod(distinct_moves(block, side, pivot, raw_null)[1], block.size)
-    functions = slot_functions(block, slots, rows, pivot, raw_null)
-    return _Constraints([scaled_rows(functions, side[slots, rows])])
+    side, held, pivot = _sides(family, moving, block)
+    moves = generic_moves(block, pivot, raw_null)
+    parts, strays = [], held & (np.abs(moves) > _STILL)
+    for sign in side, strays * 1, strays * -1:
+        slots, rows = np.divmod(distinct_moves(sign * moves)[1], block.size)
+        functions = slot_functions(block, slots, rows, pivot, raw_null)
+        parts.append(scaled_rows(functions, sign[slots, rows]))
+    return _Constraints(parts)
