@@ -47,3 +47,21 @@ def test_the_housing_analysis(housing):
     at = {"Infl": ["Low", "Medium", "High"], "Type": "Tower", "Cont": "Low"}
     table = ordinal.predictions(at=at)[["estimate", "std_error", "conf_low", "conf_high"]]
     assert table.to_numpy() == near(np.transpose(WANT["probabilities"]))
+
+
+def test_parallel_slopes_of_an_interaction_against_r(housing):
+    # clm(Sat ~ Type, nominal = ~ Infl * Cont, weights = Freq), against the fit with
+    # nominal = ~ Infl + Cont and the interaction's two columns in the location formula.
+    fit = catreg.proportional_odds("Sat ~ Type + Infl * Cont", housing, counts="Freq")
+    assert fit.parallel_test().loc["Infl:Cont", TESTS[:2]].to_numpy() == near([2, 0.780653646])
+
+
+@pytest.mark.parametrize("method", ["lr", "brant"])
+@pytest.mark.parametrize("cov_type", ["nonrobust", "quasi", "HC0"])
+def test_parallel_slopes_depend_on_no_reference_level_or_origin(housing, method, cov_type):
+    def tests(terms):
+        data = housing.assign(x=housing["Infl"].cat.codes)
+        fit = catreg.proportional_odds(f"Sat ~ {terms}", data, counts="Freq", cov_type=cov_type)
+        return fit.parallel_test(method)[TESTS].to_numpy()
+
+    assert tests("Type * x") == near(tests("C(Type, Treatment('Atrium')) * I(x + 10)"))

@@ -35,28 +35,38 @@ def parallel_tests(covariance: Covariance, method: str) -> NotedFrame:
     freed = {term.name: [term] for term in shared} | {"overall": shared}
     if method == "brant":
         by_cut = dichotomies(covariance)
-        tests = {name: _brant(by_cut, terms) for name, terms in freed.items()}
+        tests = {name: _brant(by_cut, terms, shared) for name, terms in freed.items()}
         how = "Brant's Wald tests, on a binary fit at each cut; see slopes_by_cut()."
     else:
         tests = {
             name: _freeing(covariance, freed[name]) for name in progress(freed, "Freeing slopes")
         }
         how = describe_tests(problem)
+    if any(a < b for a in shared for b in shared):
+        how += " A term is tested with its margins' slopes free, and its interactions' shared."
     return NotedFrame.of(
         tests_frame(tests), f"A small p-value speaks against a shared slope. {how}"
     )
 
 
 def _freeing(covariance: Covariance, terms: list[Term]) -> Test:
+    """Test separate slopes for some terms, once their margins have them.
+
+    With the margins shared, the test would depend on reference levels and on where zero lies.
+    """
     estimate = covariance.estimate
     problem = estimate.problem
-    separate = frozenset(
-        t for t in problem.formula.terms if t in terms or problem.model.is_separate(t)
-    )
-    model = replace(problem.model, separate=separate)
+    margins = [t for t in problem.formula.terms if t not in terms and any(t < u for u in terms)]
+
+    def with_separate(freed: list[Term]) -> Problem:
+        already = filter(problem.model.is_separate, problem.formula.terms)
+        model = replace(problem.model, separate=frozenset([*already, *freed]))
+        return Problem(model, problem.formula, problem.sample)
+
     try:
-        large = refit(Problem(model, problem.formula, problem.sample), estimate)
-        return nested_test(estimate, large, covariance_of(large))
+        large = refit(with_separate(margins + terms), estimate)
+        small = refit(with_separate(margins), estimate) if margins else estimate
+        return nested_test(small, large, covariance_of(large))
     except (ConvergenceError, DataError, FormulaError) as error:
         return Test.of_failed_fit(error)
 
@@ -76,7 +86,8 @@ def dichotomies(covariance: Covariance) -> Covariance:
     likelihood = estimate.likelihood
     predictor = likelihood.predictor(estimate.maximum.point[estimate.maximum.kept])
     (patches,) = likelihood.blocks.sum(partial(_score_covariance, predictor))
-    return sandwiched(estimate, patches.matrix() * covariance.dispersion, "", covariance.df)
+    meat = patches.matrix() * covariance.dispersion
+    return sandwiched(estimate, meat, covariance.description, covariance.df)
 
 
 def _score_covariance(predictor: Predictor, block: Block) -> Sums:
@@ -86,7 +97,19 @@ def _score_covariance(predictor: Predictor, block: Block) -> Sums:
     )
 
 
-def _brant(by_cut: Covariance, terms: list[Term]) -> Test:
+def _brant(by_cut: Covariance, terms: list[Term], shared: list[Term]) -> Test:
+    """Test equal slopes for some terms, given equal ones for the terms that contain them."""
+    containing = [t for t in shared if t not in terms and any(u < t for u in terms)]
+    whole = _equal_slopes(by_cut, terms + containing)
+    if whole.note or not containing:
+        return whole
+    given = _equal_slopes(by_cut, containing)
+    return Test.of_chi_squared(
+        whole.df - given.df, max(whole.chi_squared - given.chi_squared, 0), by_cut.df
+    )
+
+
+def _equal_slopes(by_cut: Covariance, terms: list[Term]) -> Test:
     """Test that each cut's slopes equal the first cut's."""
     estimate: Estimate = by_cut.estimate
     numbers = estimate.problem.numbers

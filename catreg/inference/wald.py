@@ -40,6 +40,10 @@ class Test(NamedTuple):
         return cls(np.nan, np.nan, note=f"the larger fit fails: {error}")
 
     @property
+    def chi_squared(self) -> float:
+        return self.statistic * (1 if self.df_denominator is None else self.df)
+
+    @property
     def p_value(self) -> float:
         if self.df_denominator is None:
             return float(stats.chi2.sf(self.statistic, self.df))
@@ -111,7 +115,7 @@ def wald_test(covariance: Covariance, hypothesis: Any, use_f: bool | None, df_re
         raise DataError(
             f"There is no Wald test here: {test.note}. Compare two fits with catreg.anova."
         )
-    chi2 = test.statistic * (1 if test.df_denominator is None else test.df)
+    chi2 = test.chi_squared
     if (df := _df(covariance, use_f, df_resid)) is not None:
         return ContrastResults(F=chi2 / test.df, df_denom=df, df_num=test.df)
     return ContrastResults(
@@ -213,10 +217,17 @@ def t_test_pairwise(
     for correction in as_list(method):
         frame[f"pvalue-{correction}"] = _adjusted(np.atleast_1d(contrasts.pvalue), correction)
         frame[f"reject-{correction}"] = frame[f"pvalue-{correction}"] < alpha
-    return MultiCompResult(
+    return _Pairs(
         result_frame=frame,
         contrasts=contrasts,
         term=term.name,
         contrast_labels=names,
         term_encoding_matrix=by_level,
     )
+
+
+class _Pairs(MultiCompResult):
+    result_frame: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return self.result_frame.to_string()
