@@ -4,7 +4,7 @@ import html
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from statsmodels.iolib.table import SimpleTable
 
 Markup: TypeAlias = Literal["text", "markdown", "latex", "html"]
 
+_MOST_PRINTED_ROWS = 500
 # Jupyter reads text between dollar signs as mathematics, except within these classes.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 _LATEX = str.maketrans(
@@ -148,23 +149,50 @@ class NotedFrame(Document, pd.DataFrame):
     """A DataFrame of tests that prints rounded, with the note kept in ``attrs["note"]``."""
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, note: str) -> "NotedFrame":
+    def of(cls, frame: pd.DataFrame, note: str) -> Self:
         noted = cls(frame)
         noted.attrs["note"] = note
         return noted
 
     def render(self, markup: Markup) -> str:
         shown = self.drop(columns="note", errors="ignore")
-        cells = [[_cell(value, name) for value in column] for name, column in shown.items()]
         header = [self.index.name or "", *shown.columns]
-        table = render_table(header, list(zip(self.index, *cells)), markup)
+        table = render_table(header, list(zip(self.index, *_cells(shown, 3))), markup)
         remarks = [f"{row}: {remark}" for row, remark in self.get("note", {}).items() if remark]
         return f"{table}\n\n{render_notes([self.attrs.get('note', ''), *remarks], markup)}"
 
 
-def _cell(value: object, column: object) -> object:
-    if not isinstance(value, float):
-        return value
-    if column == "p_value":
-        return p_value(value)
-    return count(value) if str(column).startswith("df") and value == value else number(value, 3)
+class EstimateFrame(NotedFrame):
+    """A DataFrame of estimates that prints every column, where pandas would hide the middle."""
+
+    def render(self, markup: Markup) -> str:
+        shown = self.reset_index(drop=self.index.names == [None])
+        shown = shown.loc[:, (shown != "").any()]  # `equation` is blank where there is only one
+        n_labels = list(shown).index("estimate") if "estimate" in shown else 0
+        table = render_table(list(shown), list(zip(*_cells(shown, 4))), markup, n_labels)
+        return f"{table}\n\n{render_notes([self.attrs.get('note', '')], markup)}"
+
+    def __repr__(self) -> str:
+        return self.as_text() if len(self) <= _MOST_PRINTED_ROWS else repr(pd.DataFrame(self))
+
+    def _repr_html_(self) -> str:
+        return self.as_html() if len(self) <= _MOST_PRINTED_ROWS else self.to_html(max_rows=10)
+
+
+def _cells(frame: pd.DataFrame, digits: int) -> list[list[object]]:
+    """The printed cells, column by column."""
+
+    def cell(value: object, column: object) -> object:
+        if not isinstance(value, float):
+            return value
+        if np.isnan(value):
+            return ""
+        if column == "p_value":
+            return p_value(value)
+        if column == "statistic" and abs(value) < 1:  # a tiny one says no more than zero
+            return f"{value:z.3f}"
+        if str(column).startswith("df"):
+            return count(value)
+        return number(value, 3 if column == "statistic" else digits)
+
+    return [[cell(value, name) for value in column] for name, column in frame.items()]

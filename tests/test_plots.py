@@ -256,3 +256,15 @@ def test_simplex_zooms_without_losing_a_draw():
 def test_refusals(ordinal, draw, message):
     with pytest.raises(DataError, match=message):
         draw(ordinal)
+
+
+def test_panels_that_share_an_axis_cut_nothing_off(ordinal):
+    panels = plt.subplots(1, 2, sharey=True)[1]
+    for ax, influence in zip(panels, ["Low", "High"]):
+        plots.probabilities(ordinal, "Type", at={"Infl": influence}, levels="High", ax=ax)
+    highest = ordinal.predictions(at={"Type": "Tower", "Infl": "High"})["conf_high"].max()
+    assert panels[0].get_ylim()[0] == 0 and panels[0].get_ylim()[1] > highest
+
+    panels = plt.subplots(1, 2, sharey=True)[1]
+    wide = plots.cumulative_logits(ordinal, "Infl", ax=panels[0]).get_ylim()
+    assert plots.cumulative_logits(ordinal, "Cont", ax=panels[1]).get_ylim() == wide

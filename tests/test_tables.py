@@ -240,3 +240,36 @@ def test_summary_col_takes_fits_of_different_models(housing, birthwt, ordinal):
     assert table.loc["High:Infl[T.High]", "b"] == "1.6126"
     assert table.loc["age", "d"] == table.loc["age", "e"]
     assert table.loc["N"].to_list() == ["1681", "1681", "72", "189", "189"]
+
+
+def test_limits_print_apart_from_their_estimate():
+    fit = catreg.binomial("low ~ lwt + I(lwt ** 2 / 50)", catreg.datasets.load("birthwt"))
+    for fitted in fit, fit.update("~ I(2 * lwt)"), fit.update("~ I(1000 * lwt)"):
+        for text in cells(fitted)["Odds ratio (95% CI)"]:
+            assert len(set(re.findall(r"[\d.]+", text))) == 3
+
+
+def test_frames_of_estimates_print_every_column(housing):
+    fit = catreg.proportional_odds(MAIN, housing, counts="Freq")
+    frames = [fit.coefficients(), fit.coefficients(True), fit.slopes_by_cut()]
+    for frame in *frames, fit.marginal_effects(kind="ratio"):
+        header, _, first, *_ = str(frame).splitlines()
+        assert header.split() == list(frame.columns)
+        assert f"{frame.loc[0, 'estimate']:.4f}" in first
+        assert "95% limits. Standard errors are from the model." in frame.as_markdown()
+        assert str(pickle.loads(pickle.dumps(frame))) == str(frame)
+    assert "High-Medium" in str(fit.t_test_pairwise("Infl"))
+
+
+def test_a_long_frame_of_estimates_prints_in_brief():
+    births = catreg.datasets.load("birthwt").assign(mother=lambda frame: frame.index)
+    effects = catreg.binomial("low ~ age + lwt + smoke", births).marginal_effects(by="mother")
+    assert len(effects) == 567 and len(str(effects).splitlines()) < 20
+    assert effects._repr_html_().count("<tr") < 20
+
+
+def test_a_clustered_fit_has_no_aic_in_its_note():
+    wine = catreg.datasets.load("wine")
+    for options, shown in ({}, True), ({"cluster": "judge"}, False):
+        table = regression_table(catreg.proportional_odds("rating ~ temp", wine, **options))
+        assert ("AIC" in table.notes[0]) is shown

@@ -14,6 +14,7 @@ from catreg.data.rows import Rows, add_up
 from catreg.data.sample import Sample
 from catreg.data.strata import Groups
 from catreg.data.survey import SamplingDesign
+from catreg.display import EstimateFrame
 from catreg.engine.estimate import Estimate
 from catreg.engine.likelihood import Predictor
 from catreg.engine.problem import Problem
@@ -24,10 +25,12 @@ from catreg.linalg import clean_product, dense, row_lengths, sandwich
 _BLOCK_ROWS = 1 << 15
 
 
-def exponentiated(table: pd.DataFrame) -> pd.DataFrame:
+def exponentiated(table: EstimateFrame) -> EstimateFrame:
     """A `Covariance.table` of logarithms, with its estimates and limits as ratios."""
     with np.errstate(over="ignore"):
-        return table.assign(**np.exp(table[["estimate", "conf_low", "conf_high"]]))
+        ratios = table.assign(**np.exp(table[["estimate", "conf_low", "conf_high"]]))
+    note = "Estimates and limits are exponentiated; standard errors and tests are not."
+    return EstimateFrame.of(ratios, f"{table.attrs['note']} {note}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +87,12 @@ class Covariance:
         size = np.abs(statistics)
         return 2 * (stats.norm.sf(size) if self.df is None else stats.t.sf(size, self.df))
 
-    def table(self, values: Floats, errors: Floats, alpha: float) -> pd.DataFrame:
+    def table(self, values: Floats, errors: Floats, alpha: float) -> EstimateFrame:
         """Estimates with their Wald tests and limits."""
         reach = self.critical_value(alpha) * errors
         with np.errstate(divide="ignore", invalid="ignore"):
             statistic = values / errors
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {
                 "estimate": values,
                 "std_error": errors,
@@ -99,6 +102,10 @@ class Covariance:
                 "conf_high": values + reach,
             }
         )
+        return EstimateFrame.of(table, self.note(alpha))
+
+    def note(self, alpha: float) -> str:
+        return f"{100 * (1 - alpha):g}% limits. Standard errors are {self.description}."
 
 
 def covariance_of(estimate: Estimate, statistics: Statistics | None = None) -> Covariance:

@@ -10,6 +10,7 @@ from catreg.arrays import Floats
 from catreg.columns import Factor, as_factor, read_values
 from catreg.data.options import as_list
 from catreg.data.rows import Rows, Sums, add_up
+from catreg.display import EstimateFrame
 from catreg.errors import DataError, check_choice, suggestion
 from catreg.formula.expression import Expression
 from catreg.inference.covariance import Covariance, exponentiated
@@ -49,11 +50,13 @@ def marginal_effects(
             if kind == "ratio":  # tested and bounded on the log scale
                 table = exponentiated(table)
                 table["std_error"] *= table["estimate"]
-            table = beside(labels, quantities.levels, table)
-            table.insert(0, "term", column)
-            table.insert(1, "contrast", contrast)
-            tables.append(table)
-    return pd.concat(tables, ignore_index=True)
+            named = beside(labels, quantities.levels, table)
+            named.insert(0, "term", column)
+            named.insert(1, "contrast", contrast)
+            tables.append(named)
+    of = "the mean" if estimate.problem.model.scale == "count" else "each level's probability"
+    note = f"Average effects on {of}, as {kind}s. {covariance.note(alpha)}"
+    return EstimateFrame.of(pd.concat(tables, ignore_index=True), note)
 
 
 def _effects(

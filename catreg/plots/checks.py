@@ -65,6 +65,8 @@ def cumulative_logits(
     finite = np.append(observed[np.isfinite(observed)], fitted[np.isfinite(fitted)])
     low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
     low, high = np.array([low, high]) + np.array([-0.08, 0.08]) * (high - low or 10)
+    if any(panel.has_data() for panel in ax.get_shared_y_axes().get_siblings(ax)):
+        low, high = min(low, ax.get_ylim()[0]), max(high, ax.get_ylim()[1])
     people = counts[0].sum(axis=0)
     areas = 10 + 50 * people / people.max()
     for j, colour in enumerate(canvas.colours(len(cuts))):

@@ -143,7 +143,8 @@ def probabilities(
         what = "Cumulative probability" if cumulative else "Probability"
     ax.set_ylabel(canvas.text(f"Mean {y}" if response.scale == "count" else what, 40))
     ax.set_xlabel(canvas.text(naming.variable(x), 60))
-    ax.set_ylim(0, None if response.scale == "count" else min(ax.get_ylim()[1], 1.02))
+    top = None if response.scale == "count" else min(ax.get_ylim()[1], 1.02)
+    ax.set_ylim(0, top, auto=None)  # a later panel that shares the axis may need more room
     if not smooth:
         canvas.label_levels(ax, [naming.level(x, _rounded(value)) for value in grid[x]])
     return ax

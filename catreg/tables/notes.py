@@ -16,7 +16,7 @@ def about(name: str, fit: Result, naming: Naming) -> str:
     facts = [f"{count(fit.nobs)} {'rows' if problem.model.scale == 'count' else 'people'}"]
     if fit.n_dropped:
         facts.append(f"{count(fit.n_dropped)} rows dropped for missing values")
-    if np.isfinite(fit.aic):
+    if fit.cov_type == "nonrobust":  # any other doubts the likelihood, and so the AIC
         facts.append(f"AIC {fit.aic:.1f}")
     sentences = [
         f"{name}: " * bool(name) + f"{wording.title(problem)} ({'; '.join(facts)}).",

@@ -190,9 +190,9 @@ def cell_text(cell: Cell, is_ratio: bool, digits: int) -> str:
     """An estimate with its interval."""
     if cell.status in ("reference", "aliased") or np.isnan(cell.estimate):
         return cell.status
-    width = float(cell.conf_high) - float(cell.conf_low)
-    if 0 < width < 10.0**-digits:  # add places until the limits differ
-        digits = min(int(np.ceil(-np.log10(width))) + 1, digits + 8)
+    half_width = (float(cell.conf_high) - float(cell.conf_low)) / 2
+    if 0 < half_width < 10.0**-digits:  # add places until the limits differ from the estimate
+        digits = min(int(np.ceil(-np.log10(half_width))), digits + 8)
 
     def text(value: float) -> str:
         if np.isnan(value):
