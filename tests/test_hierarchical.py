@@ -13,7 +13,7 @@ def grid_posterior(counts, means, widths):
     """Weights by concentration and mean, from scipy's Dirichlet-multinomial."""
     counts = np.asarray(counts)
     alpha = np.exp(LOG_CONCENTRATION)[:, None, None] * means
-    log = sum(stats.dirichlet_multinomial.logpmf(y, alpha, y.sum()) for y in counts)
+    log = sum(stats.dirichlet_multinomial.logpmf(y, alpha, y.sum()) for y in counts if y.any())
     spread = np.sqrt(counts.shape[1] / np.exp(LOG_CONCENTRATION))
     log += (stats.halfcauchy.logpdf(spread) + np.log(spread))[:, None]
     return alpha, special.softmax(log + np.log(widths))

@@ -23,7 +23,16 @@ def from_other_library(data: Any) -> pd.DataFrame:
         ) from None
     except narwhals.exceptions.DuplicateError as error:
         raise DataError(f"The data have duplicate column names. Rename them. {error}") from None
-    return from_arrow(frame.to_arrow(), sort_levels=frame.implementation.is_polars())
+    if frame.implementation.is_polars():
+        return from_polars(frame.to_native())
+    return from_arrow(frame.to_arrow())
+
+
+def from_polars(frame: Any) -> pd.DataFrame:
+    """Older versions of Polars do not tell Arrow that an Enum is ordered."""
+    enum = require("polars", "polars").Enum
+    enums = [name for name, dtype in frame.schema.items() if dtype == enum]
+    return from_arrow(frame.to_arrow(), sort_levels=True, ordered=enums)
 
 
 def from_arrow(

@@ -15,7 +15,7 @@ import pandas as pd
 
 from catreg.arrays import Floats
 from catreg.columns import sorted_labels
-from catreg.data.arrow import from_arrow
+from catreg.data.arrow import from_arrow, from_polars
 from catreg.errors import DataError, require
 from catreg.progress import progress, waiting
 from catreg.threads import in_threads, on_one_thread, single_threaded_blas
@@ -81,23 +81,20 @@ class _Polars(Source):
         columns = self.columns
         return self.native.select(require("polars", "polars").nth([*map(columns.index, names)]))
 
-    def _frame(self, frame: Any) -> pd.DataFrame:
-        return from_arrow(frame.to_arrow(), sort_levels=True)
-
     def head(self, names: Names, n_rows: int) -> pd.DataFrame:
-        return self._frame(self._select(names).head(n_rows).collect())
+        return from_polars(self._select(names).head(n_rows).collect())
 
     def tally(self, names: Names, most: int) -> tuple[pd.DataFrame, Floats]:
         nth = require("polars", "polars").nth
         counted = (
             self._select(names).group_by(nth(i).alias(f"c{i}") for i in range(len(names))).len()
         )
-        return _with_counts(self._frame(counted.head(most).collect(engine="streaming")), names)
+        return _with_counts(from_polars(counted.head(most).collect(engine="streaming")), names)
 
     def parts(self, names: Names) -> Iterator[pd.DataFrame]:
         # Polars' own batches are in one piece, and so need no copy.
         for batch in self._select(names).collect_batches():
-            yield from map(self._frame, batch.iter_slices(_batch_rows(names)))
+            yield from map(from_polars, batch.iter_slices(_batch_rows(names)))
 
 
 class _DuckDB(Source):
@@ -137,13 +134,21 @@ class _Tally:
     @classmethod
     def of(cls, most: int, frame: pd.DataFrame) -> "_Tally":
         keys = list(range(frame.shape[1]))
-        groups = frame.set_axis(keys, axis=1).groupby(keys, observed=True, dropna=False, sort=False)
-        return cls(groups.size().rename(len(keys)).reset_index().head(most), most)
+        table = frame.set_axis(keys, axis=1)
+        table[len(keys)] = 1
+        return cls._merged(table, most)
 
     def __add__(self, other: "_Tally") -> "_Tally":
-        both = stack([self.table, other.table])
-        groups = both.groupby(list(both.columns[:-1]), observed=True, dropna=False, sort=False)
-        return _Tally(groups.sum().reset_index().head(self.most), self.most)
+        return self._merged(stack([self.table, other.table]), self.most)
+
+    @classmethod
+    def _merged(cls, table: pd.DataFrame, most: int) -> "_Tally":
+        groups = table.groupby(list(table.columns[:-1]), observed=True, dropna=False, sort=False)
+        merged = groups.sum().reset_index().head(most)
+        for key, dtype in table.dtypes.items():
+            if getattr(dtype, "ordered", False):  # pandas 2 forgets that, if values are missing
+                merged[key] = merged[key].cat.as_ordered()
+        return cls(merged, most)
 
 
 @dataclass(frozen=True, eq=False)
