@@ -297,8 +297,8 @@ def test_offsets_and_a_model_without_an_intercept_match_statsmodels(rng):
         frame["events"],
         pd.get_dummies(frame["g"]) * 1.0,
         sm.families.Poisson(),
-        frame["o"],
-        frame["time"],
+        frame["o"].to_numpy(),  # with Series here, statsmodels 0.14 returns NaN
+        frame["time"].to_numpy(),
     ).fit(tol=1e-12)
     np.testing.assert_allclose(fit.params, stock.params)
     assert (fit.llf, fit.deviance) == pytest.approx((stock.llf, stock.deviance))
