@@ -329,3 +329,13 @@ def test_a_slight_overlap_away_from_the_centre_is_not_separation():
     x = np.r_[np.linspace(0, 7, 60), 8 + 1e-4, 8 - 1e-4, np.linspace(9, 10, 10)]
     fit = catreg.binomial("y ~ x", {"x": x, "y": np.arange(72) > 60})
     assert -fit.params["Intercept"] / fit.params["x"] == pytest.approx(8, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_cauchit_link_converges_where_the_likelihood_curves_upwards(seed):
+    rng = np.random.default_rng(seed)
+    frame = mixed_frame(80, seed).assign(
+        n=np.ceil(rng.lognormal(0, 4, 80)), o=rng.normal(0, 3, 80), x=lambda f: f.x + 100
+    )
+    fit = catreg.proportional_odds("y ~ g * x", frame, link="cauchit", counts="n", offset="o")
+    assert np.abs(fit.cov_params() @ fit.model.score(fit.params) / fit.bse).max() < 1e-6

@@ -56,7 +56,7 @@ def maximise(
             height_only=height_only,
         )
         used, guess = used + ascent.iterations, None
-        if ascent.sound or (ascent.converged and patience is None):
+        if ascent.sound or (patience is None and _is_top(finite, ascent)):
             return _maximum(ascent, limit, used)
         if used >= maxiter or patience is None:
             break
@@ -67,6 +67,13 @@ def maximise(
             point = found.project(_spread(point, limit))
             limit, finite = found, found.finite_part(likelihood)
     raise _no_convergence(used, maxiter)
+
+
+def _is_top(likelihood: Likelihood, ascent: Ascent) -> bool:
+    """For a maximum that is known to exist. It may be flatter than rounding lets a step tell."""
+    if ascent.converged or not ascent.metric.singular:
+        return ascent.converged
+    return bool(np.abs(likelihood(ascent.point, None).score).max() < 1e-8)
 
 
 def maximise_penalised(

@@ -8,8 +8,8 @@ import numpy as np
 from catreg.arrays import Floats, Matrix
 from catreg.engine.families import Information
 from catreg.engine.likelihood import Pass
+from catreg.engine.metric import Metric
 from catreg.errors import ConvergenceError
-from catreg.linalg import Cholesky, plus_diagonal
 from catreg.progress import progress
 
 Objective = Callable[[Floats, Information], Pass]
@@ -22,38 +22,8 @@ TOLERANCE = 2e-7
 _CHEAP_TOLERANCE = 1e-8  # sought where one more pass costs little
 _LONGEST_STEP = 10.0
 _LONGEST_BLIND_STEP = 0.4  # with no value to tell an overshoot by
-_WEAK_PIVOT = 1e-10
 _MAX_HALVINGS = 40
 _PASSES_PER_INFORMATION = 6  # further passes for the score alone that a fresh matrix would save
-
-
-class Metric:
-    """Steps from an information matrix, corrected by the secants seen since (L-BFGS)."""
-
-    def __init__(self, information: Matrix, score: Floats, point: Floats) -> None:
-        self.information = information
-        self.secants: list[tuple[Floats, Floats]] = []
-        # A rare level that has overshot has almost no information, and would ask for a wild step.
-        damping = np.abs(score) / (2.5 + 0.7 * np.abs(point)) - np.abs(information.diagonal())
-        damped = damping.max(initial=0) > 0
-        self.factor, definite = _factor(
-            plus_diagonal(information, damping.clip(0)) if damped else information
-        )
-        self.definite = definite and not damped
-
-    def learn(self, step: Floats, fall_in_score: Floats) -> None:
-        if step @ fall_in_score > 0:
-            self.secants = [*self.secants[-9:], (step, fall_in_score)]
-
-    def step(self, score: Floats) -> Floats:
-        shares = []
-        for move, fall in reversed(self.secants):
-            shares.append(move @ score / (move @ fall))
-            score = score - shares[-1] * fall
-        step = self.factor.solve(score)
-        for move, fall in self.secants:
-            step = step + (shares.pop() - fall @ step / (move @ fall)) * move
-        return step
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,27 +43,12 @@ class Ascent:
 
     @property
     def well_conditioned(self) -> bool:
-        return self.converged and self.metric.factor.weakest_pivot > _WEAK_PIVOT
+        return self.converged and not self.metric.singular
 
     @property
     def sound(self) -> bool:
         """Whether it converged in a way that rules out an infinite estimate."""
         return self.well_conditioned and (self.last_size or 0) <= TOLERANCE
-
-
-def _factor(information: Matrix) -> tuple[Cholesky, bool]:
-    """Factor the matrix, after adding as little to its diagonal as makes that possible."""
-    try:
-        return Cholesky(information), True
-    except np.linalg.LinAlgError:
-        diagonal = np.abs(information.diagonal())
-        ridge = np.where(diagonal > 0, diagonal, 1.0)
-    for power in range(-12, 13, 2):
-        try:
-            return Cholesky(plus_diagonal(information, ridge * 10.0**power)), False
-        except np.linalg.LinAlgError:
-            continue
-    raise ConvergenceError("The fit broke down: its information matrix is not finite.")
 
 
 def climb(
