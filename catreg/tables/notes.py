@@ -1,7 +1,5 @@
 """The notes below a table."""
 
-import numpy as np
-
 from catreg.display import count
 from catreg.engine.problem import Problem
 from catreg.fitting import wording
