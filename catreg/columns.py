@@ -1,5 +1,6 @@
 """A frame's column, in whatever dtype, as plain numbers or as a coded factor."""
 
+import itertools
 import numbers
 import re
 import unicodedata
@@ -17,6 +18,7 @@ from catreg.errors import DataError, listing
 # A number as people type one: "3,5", "1 200", "12%", "$4.50", "1e-3".
 _TYPED_NUMBER = re.compile(r"[-+\u2212]?[$€£]?\s?[.,]?\d[\d\s.,']*([eE][-+]?\d+)?\s?[%$€£]?")
 _GLANCE = 4096
+_MANY_LABELS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +49,20 @@ class Factor:
         codes = table.astype(code_type(len(levels))).take(self.codes)
         return replace(self, codes=codes, levels=tuple(levels))
 
-    def used_levels(self) -> list[Any]:
+    def used(self) -> Bools:
         for codes in self.codes[:_GLANCE], self.codes:
             used = np.zeros(len(self.levels) + 1, bool)
             used[codes] = True  # a missing value marks the spare place at the end
             if used[:-1].all():
                 break
-        return [level for level, is_used in zip(self.levels, used) if is_used]
+        return used[:-1]
+
+    def used_levels(self) -> list[Any]:
+        return list(itertools.compress(self.levels, self.used().tolist()))
+
+    def compact(self) -> "Factor":
+        """Without the levels that no row has."""
+        return self if self.used().all() else self.recoded(self.used_levels())
 
     def to_pandas(self) -> Any:
         levels = pd.Index(self.levels, tupleize_cols=False)
@@ -104,9 +113,17 @@ def _labels(column: Any, name: object) -> Factor:
         codes, found = column.array.factorize()
     except (TypeError, NotImplementedError) as error:
         raise DataError(f"{name!r} must hold one number or label in each row: {error}.") from None
-    labels = [v.item() if isinstance(v, np.number | np.bool_) else v for v in found.tolist()]
+    try:
+        identifies = len(found) == len(column) > _MANY_LABELS  # and so is never a predictor
+        order = np.arange(len(found)) if identifies else found.argsort()
+    except TypeError:  # numbers among words, say
+        order = np.argsort([str(label) for label in found])
+    labels = found.take(order).tolist()
+    if not isinstance(found.dtype, pd.StringDtype):
+        labels = [v.item() if isinstance(v, np.number | np.bool_) else v for v in labels]
     logical = all(isinstance(label, bool) for label in labels)
-    return Factor(codes, tuple(labels), logical, not logical).recoded(sorted_labels(labels))
+    rank = np.append(np.argsort(order), -1).astype(code_type(len(order)))
+    return Factor(rank.take(codes), tuple(labels), logical, not logical)
 
 
 def sorted_labels(labels: Iterable[Any]) -> list[Any]:
@@ -124,7 +141,8 @@ def as_factor(values: Values) -> Factor:
     if values.dtype.kind in "iu" and len(values):
         low, high = int(values.min()), int(values.max())
         if high - low < _GLANCE:
-            codes = (values - low if low else values).astype(code_type(high - low))
+            wide = values.astype(np.int16) if values.dtype == np.int8 and low else values
+            codes = (wide - low if low else values).astype(code_type(high - low))
             return Factor(codes, tuple(range(low, high + 1)), ordered=True)
     codes, levels = pd.factorize(values, sort=True)
     return Factor(codes.astype(code_type(len(levels))), tuple(levels.tolist()), ordered=True)
@@ -180,12 +198,15 @@ def check_plain_text(factor: Factor, name: object) -> None:
             f"the days since a start date, or wrap it in C() for one level per value."
         )
     texts = [level for level in sample if not _is_number(level)]
-    typed = [text for text in texts if _TYPED_NUMBER.fullmatch(str(text).strip())]
-    if 2 * (len(sample) - len(texts) + len(typed)) > len(sample):
+    words = {text for text in texts if not _TYPED_NUMBER.fullmatch(str(text).strip())}
+    in_words = np.array([level in words for level in factor.levels])
+    few_rows = len(words) < len(sample) == len(in_words) and in_words[factor.codes].mean() < 0.1
+    if 2 * len(words) < len(sample) or few_rows:
         unread = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce").isna()
-        examples = [text for text, is_unread in zip(texts, unread) if is_unread] or texts
+        odd = [text for text, is_unread in zip(texts, unread) if is_unread]
+        found = f"see {listing(odd, 3)}" if odd else "they are stored as text in the rows used"
         raise DataError(
-            f"{name!r} is text but mostly holds numbers; see {listing(examples, 3)}. Convert it "
+            f"{name!r} is text but mostly holds numbers; {found}. Convert it "
             "with pandas.to_numeric, or read it with decimal=, thousands= or na_values=. " + mend
         )
     seen: dict[str, Any] = {}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from catreg.display import NotedFrame
 from catreg.errors import DataError
+from catreg.fitting import wording
 from catreg.fitting.result import Result
 from catreg.inference.equivalence import Equivalence, check_equivalence
 from catreg.inference.nesting import check_comparable, describe_tests, nested_test, tests_frame
@@ -59,7 +60,9 @@ def anova(*fits: Result) -> pd.DataFrame:
     sizes = pd.DataFrame(
         [(fit.df_resid, fit.deviance) for fit in fits], columns=["df_resid", "deviance"]
     )
-    formulas = " ".join(f"({i}) {fit.formula}." for i, fit in enumerate(fits))
+    formulas = " ".join(
+        f"({i}) {wording.specification(fit._problem)}." for i, fit in enumerate(fits)
+    )
     table = sizes.join(tests_frame(tests).reset_index(drop=True))
     return NotedFrame.of(table, f"{describe_tests(fullest._problem)} {formulas}")
 

@@ -53,6 +53,13 @@ BAD_PREDICTORS = {
         DataError,
         "mostly holds numbers; see 'n/a'",
     ),
+    "two numbers, two strays": (
+        "x",
+        FRAME.assign(x=["n/a", "?", *"05" * 199]),
+        DataError,
+        "mostly holds numbers",
+    ),
+    "a random effect": ("x + (1 | g)", FRAME, FormulaError, "random effect"),
     "dates": (
         "x",
         FRAME.assign(x=pd.date_range("2020", periods=400)),

@@ -1,5 +1,6 @@
 """Frames as people really have them give the result of clean ones, or an error that says why."""
 
+import itertools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
@@ -251,3 +252,37 @@ def test_success_by_default():
     want = catreg.binomial("flag ~ x", frame, success=True)
     for left in "flag", "ones", "last", "ones + I(1 - ones)", "I(ones > 0)":
         assert_same_estimates(catreg.binomial(f"{left} ~ x", frame), want)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_columns_beside_a_table_with_empty_cells_change_nothing(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(itertools.product("pqr", "stuv", "xyz"), columns=["a", "b", "y"])
+    table["n"] = rng.poisson(2.5, len(table))
+    share = 100 * table["n"] / table.groupby(["a", "b"])["n"].transform("sum")
+    extras = share.map("{:.0f}%".format), share.round(), table["n"] < 3, pd.Series({5: "check"})
+    want = catreg.baseline_logit("y ~ 1", table, counts="n", aggregate=["a", "b"])
+    for extra in extras:
+        fit = catreg.baseline_logit("y ~ 1", table.assign(extra=extra), counts="n")
+        assert (fit.deviance, fit.df_resid) == pytest.approx((want.deviance, want.df_resid))
+
+
+def test_bytes_that_span_more_than_half_their_range(rng):
+    x = rng.integers(-100, 101, 5000)
+    frame = pd.DataFrame({"x": x, "y": np.where(x + rng.normal(0, 60, 5000) > 0, 100, -100)})
+    fit, want = (catreg.proportional_odds("y ~ x", data) for data in (frame.astype("int8"), frame))
+    pd.testing.assert_series_equal(fit.params, want.params)
+
+
+def test_whole_numbers_as_flags_indexes_and_names():
+    frame = mixed_frame().assign(u=lambda f: f.k % 2, v=lambda f: f.flag * 1)
+    table = np.arange(21) ** 0.5
+    fit = catreg.loglinear("events ~ I(u & v) + I(table[k])", frame)
+    assert_same_estimates(
+        fit, catreg.loglinear("events ~ I(u * v) + t", frame.assign(t=table[frame["k"]]))
+    )
+    assert fit.predict({"u": 1, "v": 0, "k": 0}).item() == pytest.approx(np.exp(fit.params.iloc[0]))
+    crossed = pd.crosstab(frame["g"], frame["u"]).reset_index()
+    assert_same_estimates(
+        catreg.binomial("`1` + `0` ~ g", crossed), catreg.binomial("u ~ g", frame)
+    )

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
+import patsy
 import pytest
 import statsmodels.api as sm
 from helpers import LINKS, assert_same_estimates, each_model, fit_model, mixed_frame
@@ -339,3 +340,27 @@ def test_the_cauchit_link_converges_where_the_likelihood_curves_upwards(seed):
     )
     fit = catreg.proportional_odds("y ~ g * x", frame, link="cauchit", counts="n", offset="o")
     assert np.abs(fit.cov_params() @ fit.model.score(fit.params) / fit.bse).max() < 1e-6
+
+
+def test_the_square_of_timestamps_an_hour_apart(rng):
+    seconds = rng.integers(-1800, 1800, 2000)
+    frame = pd.DataFrame({"s": seconds, "t": seconds + 1_700_000_000})
+    frame["y"] = 2 * (seconds / 1800) ** 2 - 1 + rng.logistic(size=2000) > 0
+    raw, centred = (catreg.binomial(f"y ~ {v} + I({v} ** 2)", frame) for v in "ts")
+    # The square itself is rounded to 512, which is 2e-4 of its curvature.
+    assert raw.params.iloc[-1] == pytest.approx(centred.params.iloc[-1], rel=2e-4)
+
+
+@pytest.mark.parametrize(
+    "seed", [1, 2, 3, 6]
+)  # on which HiGHS cannot solve the unbounded programme
+def test_splines_that_separate_in_their_tails(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"x": rng.normal(size=200).round(2)})
+    frame["y"] = np.digitize(frame["x"] + rng.normal(0, 0.6, 200), [-1.5, -0.5, 0, 0.7, 1.8])
+    with separation:
+        fit = catreg.baseline_logit("y ~ bs(x, df=4)", frame)
+    columns = patsy.dmatrix("bs(x, df=4)", frame)
+    np.testing.assert_allclose(
+        columns.T @ (fit.observed - fit.fittedvalues).to_numpy(), 0, atol=1e-6
+    )

@@ -17,7 +17,7 @@ from catreg.columns import (
     read_values,
 )
 from catreg.data.arrow import from_other_library
-from catreg.errors import DataError, listing, suggestion
+from catreg.errors import DataError, FormulaError, listing, suggestion
 from catreg.formula.expression import Expression
 from catreg.threads import in_threads
 
@@ -29,7 +29,10 @@ _MANY_ROWS = 100_000
 def snapshot(data: Any) -> pd.DataFrame:
     """A pandas frame that no later edit of `data` reaches."""
     if isinstance(data, Mapping):
-        data = pd.DataFrame(data)
+        try:
+            data = pd.DataFrame(data, index=[0] if all(map(np.isscalar, data.values())) else None)
+        except ValueError as error:
+            raise DataError(f"The data do not make a frame: {error}.") from None
     if not isinstance(data, pd.DataFrame):
         if type(data).__module__.split(".")[0] in ("builtins", "numpy", "pandas", "pathlib"):
             raise DataError(
@@ -101,23 +104,30 @@ class Columns:
     def evaluate(self, expression: Expression, learn: bool = False) -> Values:
         if expression.source is None:
             return self.values(expression.columns[0])
-        values = expression.evaluate(self.operands(expression), self.size, learn)
+        try:
+            values = expression.evaluate(self.operands(expression), self.size, learn)
+        except FormulaError:  # a & b and table[k] need their whole numbers as they are
+            values = expression.evaluate(self.operands(expression, whole=True), self.size, learn)
         if not is_whole(values):
             for column in expression.columns:  # an infinite input is the cause to name
                 self.values(column)
             check_finite(values, expression.name, self.index)
         return values
 
-    def operands(self, expression: Expression) -> dict[Hashable, Any]:
-        return {name: self._operand(name, expression) for name in expression.columns}
+    def operands(self, expression: Expression, whole: bool = False) -> dict[Hashable, Any]:
+        """Columns for a formula's code to work on, in plain dtypes.
 
-    def _operand(self, name: Hashable, expression: Expression) -> Any:
-        """A column for a formula's code to work on, in a plain dtype."""
+        Whole numbers become floats unless they are labels or `whole` asks for them, because they
+        would overflow silently, as in I(age ** 2) on bytes or on timestamps.
+        """
+        whole = whole or expression.name.startswith("C(")
+        return {name: self._operand(name, whole) for name in expression.columns}
+
+    def _operand(self, name: Hashable, whole: bool) -> Any:
         values = self._values[name] if self.kept is None else self._values[name][self.kept]
         if not isinstance(values, Factor):
-            # Whole numbers overflow silently, as in I(age ** 2) on bytes or on timestamps.
-            exact = expression.name.startswith("C(") and values.dtype.kind != "f"
-            return pd.Series(values.astype(np.int64 if exact else float), name=name, copy=False)
+            dtype = np.int64 if whole and values.dtype.kind != "f" else float
+            return pd.Series(values.astype(dtype), name=name, copy=False)
         series = self._series[name] if self.kept is None else self._series[name].iloc[self.kept]
         if values.levels and all(isinstance(level, bool) for level in values.levels):
             series = series.astype(bool)

@@ -11,6 +11,7 @@ from catreg.data.options import Options
 from catreg.data.response import Scale
 from catreg.data.sample import Sample
 from catreg.data.sources import lazy_source
+from catreg.errors import DataError
 from catreg.formula.expression import Scope
 from catreg.formula.terms import Formula, Term, read_formula, read_terms, variables_of
 
@@ -28,6 +29,11 @@ def take_in(
     terms = () if further is None else read_terms(further, scope, reserved).terms
     variables = variables_of([*formula.terms, *terms])
     if source is not None:
-        return formula, terms, read_lazy(source, formula.response, variables, scale, options)
+        try:
+            return formula, terms, read_lazy(source, formula.response, variables, scale, options)
+        except DataError as error:
+            if " row labelled " in str(error) or "No rows" in str(error):
+                error.add_note("Row labels and counts here are those of a part of the lazy source.")
+            raise
     frame = with_vectors(frame, scope.borrowed)
     return formula, terms, Sample.read(frame, formula.response, variables, scale, options)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from catreg.arrays import Floats
 from catreg.columns import Factor, is_whole
+from catreg.data.frames import Columns
 from catreg.data.glimpse import Glimpse, Reading, learn_transforms
 from catreg.data.named_columns import complete_columns
 from catreg.data.new_rows import is_rowwise
@@ -72,7 +73,9 @@ def _refuse(purpose: str) -> NoReturn:
 
 
 def _looks_discrete(source: Source, names: list[Hashable]) -> bool:
-    numbers = source.head(names, _HEAD_ROWS).select_dtypes("number")
+    head = source.head(names, _HEAD_ROWS)
+    Columns(head, names)  # refuses what cannot be read, before the source is asked to group by it
+    numbers = head.select_dtypes("number")
     return bool((numbers.nunique() <= len(numbers) / 4).all())
 
 

@@ -103,6 +103,8 @@ def _passes_probe(sample: Sample, variable: Expression) -> bool:
         except (DataError, FormulaError):
             return False
         got, want = (v.codes if isinstance(v, Factor) else v for v in (alone, known[rows]))
-        if not np.allclose(got, want, rtol=1e-9, atol=1e-12 * np.abs(want).max()):
+        if got.shape != want.shape or not np.allclose(
+            got, want, rtol=1e-9, atol=1e-12 * np.abs(want).max()
+        ):
             return False
     return True

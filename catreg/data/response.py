@@ -11,6 +11,7 @@ from catreg.data.counts import Cells, Counts, Table
 from catreg.data.frames import Columns
 from catreg.data.options import Options, as_list
 from catreg.errors import DataError, FormulaError, listing, suggestion
+from catreg.formula.coding import MAX_COEFFICIENTS
 from catreg.formula.expression import Expression
 
 Scale = Literal["count", "nominal", "ordinal", "binary"]
@@ -151,8 +152,16 @@ def _response_factor(values: Values, name: object, options: Options) -> Factor:
     if options.levels is not None:
         return declared(values, options.levels, name)
     factor = as_factor(values)
+    if (
+        len(factor.levels) > MAX_COEFFICIENTS
+        and (n_levels := factor.used().sum()) > MAX_COEFFICIENTS
+    ):
+        raise FormulaError(
+            f"The response {name!r} has {n_levels:,} levels, and the limit is "
+            f"{MAX_COEFFICIENTS:,} coefficients. Group its values into fewer levels."
+        )
     if factor.plain:
-        check_plain_text(factor.recoded(factor.used_levels()), name)
+        check_plain_text(factor.compact(), name)
     return factor
 
 

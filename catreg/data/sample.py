@@ -266,12 +266,10 @@ def _settle(variable: Expression, values: Values, sample: Sample) -> Values:
     """Drop a factor's unused levels, and refuse one that looks like a slip."""
     if not isinstance(values, Factor):
         return values
-    factor = values.recoded(values.used_levels())
+    factor = values.compact()
     n_levels = len(factor.levels)
     if sample.response.shape == "rows" and _MAX_IDENTIFIER_LEVELS < n_levels == len(factor):
-        check_plain_text(
-            replace(factor, levels=factor.levels[:_MAX_IDENTIFIER_LEVELS]), variable.label
-        )
+        check_plain_text(factor[:_MAX_IDENTIFIER_LEVELS].compact(), variable.label)
         raise FormulaError(
             f"{variable.name!r} has a level for each of the {n_levels:,} rows, as an identifier "
             f"has; the limit for that is {_MAX_IDENTIFIER_LEVELS:,}. Remove it from the formula."

@@ -75,8 +75,8 @@ def classified_strata(
 ) -> Strata:
     """The strata of a long table: the combinations of its classifying columns.
 
-    The predictors classify. Another column does if the response's levels share its values, as
-    they do a district's name and do not a row number or a percentage.
+    The predictors classify. Another column does if it tells cells apart, and the response's
+    levels share its values, as they do a district's name and do not a row number or a percentage.
     """
     response = Groups.of(level)
     candidates = {column: Groups.of(frame[column]) for column in others}
@@ -95,15 +95,13 @@ def classified_strata(
     table, columns, doubt = _Table(base, response), [], []
     for column in order:
         finer = _Table(table.strata & chosen[column], response)
-        if finer.cells > table.cells:
-            # It parts rows that would otherwise be one cell listed twice.
-            accepted = finer.sharing > (table.sharing / 2 if kinds[column] else 0)
-            doubt += [] if accepted else [column]
-        else:
-            accepted = _classifies_sparsely(table, finer, kinds[column])
-        if accepted:
+        if finer.cells == table.cells:  # it parts no rows that would be one cell without it
+            continue
+        if finer.sharing > (table.sharing / 2 if kinds[column] else 0):
             table = finer
             columns.append(column)
+        else:
+            doubt.append(column)
 
     # A percentage with few values may have been let in before the columns that make it needless.
     for column in columns[::-1]:
@@ -111,7 +109,7 @@ def classified_strata(
         for other in columns:
             strata = strata if other == column else strata & chosen[other]
         coarser = _Table(strata, response)
-        if coarser.cells == table.cells and not _classifies_sparsely(coarser, table, kinds[column]):
+        if coarser.cells == table.cells:
             table = coarser
             columns.remove(column)
     doubt = [c for c in doubt if _Table(table.strata & chosen[c], response).cells > table.cells]
@@ -137,12 +135,5 @@ class _Table:
     def __init__(self, strata: Groups, response: Groups) -> None:
         self.strata = strata
         self.cells = (strata & response).size
-        self.complete = self.cells == strata.size * response.size
         # The share of cells that sit in a stratum beside an earlier level of the response.
         self.sharing = 1 - strata.size / self.cells
-
-
-def _classifies_sparsely(coarse: _Table, fine: _Table, numeric_rank: int) -> bool:
-    """Whether a column that parts no cell classifies all the same, in a table with gaps."""
-    splits = fine.strata.size > coarse.strata.size
-    return splits and not (numeric_rank or coarse.complete) and fine.sharing > 0.6 * coarse.sharing

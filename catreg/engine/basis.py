@@ -35,7 +35,7 @@ _WEAK = 1e-4
 _WEAK_IF_MANY = 1e-7  # each residual is a dense column, so a wide design is allowed less
 _ALIASED_INDICATOR = 1e-9
 # A residual this small, next to the columns that cancelled to make it, is only rounding.
-_ROUNDING = 1e-13
+_ROUNDING = 1e-14
 _MAX_ROUNDS = 12
 
 

@@ -153,16 +153,23 @@ def _open_most(unit: Matrix) -> tuple[Floats, Ints]:
 
 
 def _programme(unit: Matrix) -> tuple[Floats, Bools]:
-    """Maximise the sum of t subject to A u >= t and 0 <= t <= 1. Each t ends at 0 or 1."""
+    """Maximise the sum of t subject to A u >= t and 0 <= t <= 1. Each t ends at 0 or 1.
+
+    Nearly parallel rows, as a spline's tails give, can ask for a u too large for the solver.
+    It is then bounded, and rows that so large a u cannot lift are taken to be stuck.
+    """
     n_rows, size = unit.shape
-    for method in "highs-ds", "highs-ipm":
+    for bound in np.inf, 1e7, 1e5, 1e3:
         solution = optimize.linprog(
             np.append(np.zeros(size), -np.ones(n_rows)),
             A_ub=sparse.hstack([-unit, sparse.eye_array(n_rows)]),
             b_ub=np.zeros(n_rows),
-            bounds=[(None, None)] * size + [(0, 1)] * n_rows,
-            method=method,
+            bounds=[(-bound, bound)] * size + [(0, 1)] * n_rows,
+            method="highs-ds",
         )
         if solution.success:
-            return solution.x[:size], solution.x[size:] > 0.5
-    raise ConvergenceError(f"The check for infinite estimates failed: {solution.message}")
+            return solution.x[:size], unit @ solution.x[:size] > 1e-3
+    raise ConvergenceError(
+        f"The check for infinite estimates failed ({solution.message}). Simplify the model, or "
+        "pass firth=True."
+    )

@@ -14,7 +14,13 @@ from catreg.engine.design import Role
 from catreg.engine.likelihood import Likelihood
 from catreg.engine.maximise import Maximum
 from catreg.engine.problem import Problem
-from catreg.engine.separation import against_pivot, distinct_moves, generic_moves, slot_functions
+from catreg.engine.separation import (
+    STILL,
+    against_pivot,
+    distinct_moves,
+    generic_moves,
+    slot_functions,
+)
 from catreg.errors import DataError, listing
 from catreg.linalg import Cholesky, clean_product
 from catreg.links import HUGE
@@ -92,10 +98,12 @@ class Estimate:
         if block.offset is not None:
             eta += block.offset
         if limit is not None:
-            drift = problem.to_equations @ limit.direction
-            pivot = block.times(drift).argmax(axis=0) if problem.family.relative else None
+            drift = block.times(problem.to_equations @ limit.direction)
+            pivot = drift.argmax(axis=0) if problem.family.relative else None
             null = clean_product(problem.to_equations, limit.null)
-            places, examples, alike = distinct_moves(generic_moves(block, pivot, null))
+            moves = generic_moves(block, pivot, null)
+            moves[(np.abs(moves) <= STILL) & (np.abs(against_pivot(drift, pivot)) < 0.5)] = 0
+            places, examples, alike = distinct_moves(moves)
             functions = slot_functions(block, *np.divmod(examples, block.size), pivot, null)
             eta = against_pivot(eta, pivot)
             eta.flat[places] += HUGE * limit.cone.signs(functions)[alike]

@@ -1,6 +1,6 @@
 """From a likelihood to its maximum, or to its limit where there is no maximum."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,7 +57,9 @@ def maximise(
         )
         used, guess = used + ascent.iterations, None
         if ascent.sound or (patience is None and _is_top(finite, ascent)):
-            return _maximum(ascent, limit, used)
+            if limit is None or _is_level(likelihood, limit, ascent):
+                return _maximum(ascent, limit, used)
+            break
         if used >= maxiter or patience is None:
             break
         suspects = _spread(ascent.step, limit) + (0 if limit is None else 1e3 * limit.direction)
@@ -73,7 +75,18 @@ def _is_top(likelihood: Likelihood, ascent: Ascent) -> bool:
     """For a maximum that is known to exist. It may be flatter than rounding lets a step tell."""
     if ascent.converged or not ascent.metric.singular:
         return ascent.converged
-    return bool(np.abs(likelihood(ascent.point, None).score).max() < 1e-8)
+    # Far out, flatness may as well be a limit too slight for the linear programme to see.
+    within_reach = np.abs(ascent.point).max() < 1e6
+    return bool(within_reach and np.abs(likelihood(ascent.point, None).score).max() < 1e-8)
+
+
+def _is_level(likelihood: Likelihood, limit: Limit, ascent: Ascent) -> bool:
+    """Whether the score vanishes for the dropped coefficients too, as it must at a true limit."""
+    if np.abs(limit.direction).max() < 1e3:  # rounding can mislead only about a long direction
+        return True
+    at_limit = replace(likelihood, drift=likelihood.to_raw @ limit.direction)
+    score = at_limit(_spread(ascent.point, limit), None).score
+    return bool(np.abs(score).max() < 1e-6 * np.sqrt(1 + abs(ascent.value)))
 
 
 def maximise_penalised(
@@ -88,7 +101,10 @@ def maximise_penalised(
     limit = find_limit(likelihood, np.zeros(likelihood.size)) if undetermined else None
     if limit is not None:
         likelihood, start = limit.finite_part(likelihood), limit.project(start)
-    ascent = climb_penalised(Penalised(likelihood), start, maxiter)
+    try:
+        ascent = climb_penalised(Penalised(likelihood), start, maxiter)
+    except ConvergenceError:  # the information may have vanished at the start, but not at zero
+        ascent = climb_penalised(Penalised(likelihood), 0 * start, maxiter)
     return _maximum(ascent, limit, ascent.iterations)
 
 
@@ -126,5 +142,5 @@ def _no_convergence(used: int, maxiter: int) -> ConvergenceError:
     mend = "Raise maxiter=, or simplify" if used >= maxiter else "Simplify"
     return ConvergenceError(
         f"The fit did not converge in {used} iterations. {mend} the model: drop a term, or merge "
-        "rare levels."
+        "rare levels. If the predictors nearly separate the response, try firth=True."
     )

@@ -23,9 +23,9 @@ from catreg.linalg import clean_product, diagonal_matrix, find_dependence, gener
 
 _MAX_CONSTRAINT_ENTRIES = 50_000_000
 # A cross-product squares the rounding, so its null directions are only candidates: a held slot
-# that one of them moves by more than `_STILL` becomes a constraint.
+# that one of them moves by more than `STILL` becomes a constraint.
 _NEARLY_NULL = 1e-8
-_STILL = 1e-7
+STILL = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,7 +161,7 @@ def _constraints(
 ) -> _Constraints:
     side, held, pivot = _sides(family, moving, block)
     moves = generic_moves(block, pivot, raw_null)
-    parts, strays = [], held & (np.abs(moves) > _STILL)
+    parts, strays = [], held & (np.abs(moves) > STILL)
     for sign in side, strays * 1, strays * -1:
         slots, rows = np.divmod(distinct_moves(sign * moves)[1], block.size)
         functions = slot_functions(block, slots, rows, pivot, raw_null)

@@ -1,5 +1,6 @@
 """From a problem to its estimate."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -45,7 +46,9 @@ def _maximise(problem: Problem, height_only: bool, start: Floats, guess: Matrix 
         height_only=height_only,
     )
     if not problem.model.scale_terms:
-        return climb(start, guess=guess)
+        found = climb(start, guess=guess)
+        has_rivals = problem.model.link == "cauchit" and found.limit is None and guess is None
+        return _highest(climb, found) if has_rivals else found
     try:
         # With a scale the information is more sensitive to the point, so take it a step later.
         return climb(climb(start, guess=guess).point)
@@ -56,6 +59,15 @@ def _maximise(problem: Problem, height_only: bool, start: Floats, guess: Matrix 
         ) from None
 
 
+def _highest(climb: Callable[[Floats], Maximum], found: Maximum) -> Maximum:
+    """Heavy tails can give several maxima, which differ in how many people they write off."""
+    for stretch in 0.5, 1.5, 3, 6:
+        with suppress(ConvergenceError):
+            rival = climb(found.point * stretch)
+            found = rival if rival.value > found.value + 1e-8 else found
+    return found
+
+
 def estimate_at(problem: Problem, coefficients: Floats) -> Estimate | None:
     """The estimate with these coefficients, if they are the maximum to 1e-5 standard errors."""
     point = problem.to_working(coefficients)
@@ -64,5 +76,7 @@ def estimate_at(problem: Problem, coefficients: Floats) -> Estimate | None:
     except ConvergenceError:
         return None
     squared_distance = problem.likelihood(point, None).score @ (found.point - point)
-    is_there = found.limit is None and squared_distance < 1e-10
+    is_there = found.limit is None and bool(squared_distance < 1e-10)
+    if is_there and problem.model.link == "cauchit":  # it may be a lesser maximum
+        is_there = abs(solve(problem).maximum.value - found.value) < 1e-6
     return Estimate(problem, replace(found, point=point)) if is_there else None

@@ -60,7 +60,8 @@ def fit_stock(problem: Problem) -> StockFit:
     if estimate is None:
         raise ConvergenceError(
             "statsmodels stopped at a point that is not the maximum of the likelihood. The usual "
-            "causes are infinite estimates and badly scaled columns; engine='catreg' handles both."
+            "causes are infinite estimates, badly scaled columns, and the several maxima of the "
+            "cauchit link. Use engine='catreg'."
         )
     return StockFit(result, estimate)
 
@@ -131,7 +132,10 @@ def _glm(problem: Problem) -> tuple[Any, Floats]:
                 getattr(families.links, _GLM_LINKS[problem.model.link])()
             )
     result = GLM(endog, exog, stock_family, offset=offset).fit(
-        maxiter=problem.sample.options.maxiter, tol_criterion="params", atol=1e-11, rtol=1e-10
+        maxiter=min(problem.sample.options.maxiter, 100),
+        tol_criterion="params",
+        atol=1e-11,
+        rtol=1e-10,
     )
     return result, result.params.to_numpy()[: len(problem.live)]
 

@@ -31,6 +31,17 @@ def title(problem: Problem) -> str:
     )
 
 
+def specification(problem: Problem) -> str:
+    """The formula, with whatever else tells nested models apart."""
+    model, terms = problem.model, problem.formula.terms
+    separate = [term.name for term in terms if model.scale == "ordinal" and model.is_separate(term)]
+    scale = [term.name for term in model.scale_terms]
+    extras = (("separate slopes for", separate), ("a scale for", scale))
+    return ", with ".join(
+        [str(problem.formula), *(f"{what} {' + '.join(names)}" for what, names in extras if names)]
+    )
+
+
 def what_is_modelled(problem: Problem) -> str:
     """The equation, and what a positive coefficient means."""
     model, response, options = problem.model, problem.sample.response, problem.sample.options

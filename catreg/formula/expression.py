@@ -4,6 +4,7 @@ import ast
 import builtins
 import copy
 import importlib
+import re
 import unicodedata
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -56,6 +57,13 @@ class Scope:
             return name
         return None
 
+    def quoted(self, name: Hashable) -> Hashable:
+        """The column that backticks or Q() mean, which may have a number for its name."""
+        for column in [name] if name in self.columns else self.columns:
+            if str(column) == str(name):
+                return column
+        raise self.unknown(name)
+
     def unknown(self, name: object) -> FormulaError:
         hint = _FROM_R.get(str(name)) or suggestion(name, self.columns)
         return FormulaError(f"The formula uses {name!r}, which is not a column. {hint}")
@@ -100,6 +108,8 @@ class Expression:
                 f"{code!r} is neither a column nor Python code. {suggestion(code, scope.columns)} "
                 "Put a name that has spaces or symbols in backticks."
             ) from None
+        if re.match(r"[01]\s*\|", code):
+            raise FormulaError(f"({code}) is a random effect, and catreg has none. Try cluster=.")
         binder = _Binder(scope, tree)
         body = binder.visit(tree).body
         if not binder.columns and not any(np.ndim(v) == 2 for v in binder.names.values()):
@@ -218,9 +228,7 @@ class _Binder(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match node:
             case ast.Call(ast.Name("Q"), [ast.Constant(column)]):
-                if column not in self.scope.columns:
-                    raise self.scope.unknown(column)
-                return self._column(column)
+                return self._column(self.scope.quoted(column))
         named = node.func if isinstance(node.func, ast.Name) else None
         function = self._bind(named, called=True) if named else self.visit(node.func)
         arguments = [self.visit(argument) for argument in node.args]
