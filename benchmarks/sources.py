@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -18,6 +19,7 @@ import catreg
 from benchmarks.data import Data, make
 from benchmarks.tables import Table, duration, figure, megabytes, ratio, verdict
 from benchmarks.timing import Failed, Limits, Skipped, Timing, time_apart, time_here
+from catreg.data.sources import lazy_source
 
 MEMORY_CAP = 1.5e9
 FACTORS = Data("six factors", 1_000_000, (2, 3, 4, 5, 6, 8))
@@ -88,12 +90,16 @@ def read_once(data: Data, kind: str, source) -> None:
         pass
 
 
-def fit_source(data: Data, kind: str, source) -> None:
-    fit(data, source)
+def fit_source(data: Data, kind: str, source) -> int:
+    """Fit, and count the passes over the whole source."""
+    reader = type(lazy_source(source))
+    with mock.patch.object(reader, "sum", autospec=True, side_effect=reader.sum) as passes:
+        fit(data, source)
+    return sum(call.args[0].native is source for call in passes.call_args_list)
 
 
-def under_cap(call: Callable, data: Data, kind: str, folder: Path) -> float:
-    """The peak resident memory of a call. The process is ended if that passes the cap."""
+def under_cap(call: Callable, data: Data, kind: str, folder: Path) -> tuple[float, object]:
+    """The peak resident memory of a call, and its answer. Past the cap, the process is ended."""
     process, peak, done = psutil.Process(), [0], threading.Event()
 
     def watch() -> None:
@@ -104,16 +110,16 @@ def under_cap(call: Callable, data: Data, kind: str, folder: Path) -> float:
 
     threading.Thread(target=watch, daemon=True).start()
     try:
-        call(data, kind, open_source(kind, folder))
+        answer = call(data, kind, open_source(kind, folder))
     finally:
         done.set()
-    return peak[0]
+    return peak[0], answer
 
 
 def out_of_memory(data: Data, n_rows: int, folder: Path, yardstick: Callable, goal: float) -> None:
     name = yardstick.__name__.replace("_", " ")
     title = f"{n_rows:,} rows, {data.name}, proportional odds, from Parquet"
-    table = Table(title, "source", "fit", name, "fit over that", "goal", "peak memory")
+    table = Table(title, "source", "fit", name, "fit over that", "reads", "goal", "peak memory")
     for kind in "polars", "duckdb", "dask":
         needs = ("catreg", "dask.dataframe" if kind == "dask" else kind)
         timed = functools.partial(time_apart, under_cap, limits=ONCE_OR_TWICE, needs=needs)
@@ -122,11 +128,11 @@ def out_of_memory(data: Data, n_rows: int, folder: Path, yardstick: Callable, go
         except (Failed, Skipped) as reason:
             table.row(kind, reason)
             continue
-        over = ours.seconds / theirs.seconds
-        outcome = f"{goal:g}: {'met' if over <= goal else '**missed**'}"
-        table.row(
-            kind, duration(ours), duration(theirs), figure(over), outcome, megabytes(ours.answer)
-        )
+        (memory, reads), over = ours.answer, ours.seconds / theirs.seconds
+        judged, unit = (over, "times") if yardstick is group_by else (reads, "reads")
+        outcome = f"{goal:g} {unit}: {'met' if judged <= goal else '**missed**'}"
+        times = duration(ours), duration(theirs), figure(over)
+        table.row(kind, *times, reads or "one group-by", outcome, megabytes(memory))
 
 
 def in_memory(scale: float) -> None:

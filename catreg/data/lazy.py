@@ -1,5 +1,6 @@
 """The sample of a lazy source: counted where it lies if that is possible, and else streamed."""
 
+import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial, reduce
@@ -263,6 +264,8 @@ def _sum_of_part(
     labels = [values for values in rows.variables.values() if isinstance(values, Factor)]
     if not all(map(is_whole, labels)):
         _changed()
-    blocks = rows.using(variables).split(block_rows)
+    # Dask sets this on its workers. Each temporary is then mapped afresh: large ones, faster.
+    larger = 8 if "MALLOC_TRIM_THRESHOLD_" in os.environ else 1
+    blocks = rows.using(variables).split(larger * block_rows)
     total = blocks.sum(lambda block: reduce(lambda value, step: step(value), steps, block))
     return Sums([rows.size, total])
