@@ -64,10 +64,6 @@ class Factor:
         """Without the levels that no row has."""
         return self if self.used().all() else self.recoded(self.used_levels())
 
-    def to_pandas(self) -> Any:
-        levels = pd.Index(self.levels, tupleize_cols=False)
-        return pd.Categorical.from_codes(self.codes, levels, self.ordered)
-
 
 # Numbers have a row for each row of the frame, and may have several columns.
 Values: TypeAlias = Factor | Array

@@ -22,10 +22,10 @@ def signature(value) -> str:
     return str(inspect.Signature(bare))
 
 
-def entry(level: int, name: str, value) -> str:
+def entry(level: int, name: str, value, callable_too: bool = True) -> str:
     text = COMMON.sub("", inspect.getdoc(value) or "")
     opening, _, rest = text.partition("\n\n")
-    call = signature(value) if callable(value) else ""
+    call = signature(value) if callable(value) and callable_too else ""
     details = f"```text\n{rest}\n```\n\n" if rest else ""
     return f"{'#' * level} `{name}{call}`\n\n{opening}\n\n{details}"
 
@@ -60,6 +60,14 @@ def page() -> str:
         text += f"## `{module.__name__}`\n\n"
         for name, value in public(module).items():
             text += entry(3, name, value) + (members(value) if inspect.isclass(value) else "")
+    text += "## What the calls return\n\n"
+    calls = [value for value in public(catreg).values() if inspect.isfunction(value)]
+    for kind in dict.fromkeys(inspect.signature(call).return_annotation for call in calls):
+        if (
+            getattr(kind, "__module__", "").startswith("catreg")
+            and kind.__name__ not in catreg.__all__
+        ):
+            text += entry(3, kind.__name__, kind, callable_too=False) + members(kind)
     return text.rstrip() + "\n"
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import optimize, sparse
 
-from catreg.arrays import Bools, Floats, Ints, Matrix
+from catreg.arrays import Array, Bools, Floats, Ints, Matrix
 from catreg.errors import ConvergenceError
 from catreg.linalg import (
     Cholesky,
@@ -21,7 +21,7 @@ RANK_TOLERANCE = 1e-12
 _ZERO = 1e-8
 
 
-def scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:
+def scaled_rows(matrix: Matrix, factors: Array) -> Matrix:
     return sparse.csr_array(matrix * factors[:, None])
 
 

@@ -1,5 +1,6 @@
 """The likelihood under linear constraints, and the intervals that its profiles give."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -89,7 +90,7 @@ def profile_limits(covariance: Covariance, alpha: float) -> Floats:
     target = stats.norm.isf(alpha / 2) * np.sqrt(covariance.dispersion)
     limits = np.full((len(estimate.aliased), 2), np.nan)
     with single_threaded_blas():
-        for number in progress(np.flatnonzero(~estimate.aliased), "Profiling"):
+        for number in progress(np.flatnonzero(~estimate.aliased).tolist(), "Profiling"):
             limits[number] = _limits(estimate, number, target)
     return limits
 
@@ -113,7 +114,7 @@ def _limit(estimate: Estimate, function: Floats, reach: float) -> float:
     """Where the signed root of twice the fall is `reach`, for a function with a finite estimate."""
     maximum, likelihood = estimate.maximum, estimate.likelihood
     top, pull = maximum.point[maximum.kept], maximum.factor.solve(function)
-    error = np.sqrt(function @ pull)
+    error = math.sqrt(function @ pull)
 
     # Venzon and Moolgavkar's iteration, on the fit's own information: one cheap pass a step.
     objective = Penalised(likelihood) if estimate.problem.sample.options.firth else likelihood
@@ -124,9 +125,9 @@ def _limit(estimate: Estimate, function: Floats, reach: float) -> float:
         room = reach**2 + 2 * (value - maximum.value) + score @ rise
         if not 0 < room < np.inf:
             break
-        multiplier = np.copysign(np.sqrt(room), reach) / error
+        multiplier = math.copysign(math.sqrt(room), reach) / error
         step = rise + multiplier * pull
-        length = np.sqrt(abs(step @ (score + multiplier * function)))  # in standard errors
+        length = math.sqrt(abs(step @ (score + multiplier * function)))  # in standard errors
         if length < 1e-7:
             return float(function @ (point + step))
         if length > previous / 2:
@@ -136,7 +137,7 @@ def _limit(estimate: Estimate, function: Floats, reach: float) -> float:
     # The likelihood is too far from quadratic for that, so bracket the limit with refits.
     profile = _Profile(estimate, likelihood, function, top, pull / error**2, is_top=True)
     stride = min(1.05 * abs(reach) * error, 5 * np.abs(function).max())
-    return profile.reach(abs(reach), float(function @ top), np.copysign(stride, reach))
+    return profile.reach(abs(reach), float(function @ top), math.copysign(stride, reach))
 
 
 def _lone_move(problem: Problem, number: int) -> Floats:
