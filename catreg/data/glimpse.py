@@ -47,7 +47,9 @@ class Reading:
             if isinstance(values, Factor) or expression in self.labelled:
                 rows.append(among[_one_of_each(as_factor(values), expression)])
             else:
-                rows.append(among[np.append(values.argmin(axis=0), values.argmax(axis=0))])
+                # Not argmin, which copies an array that is read-only, as pandas' are.
+                ends = [(values == end).argmax(axis=0) for end in (values.min(0), values.max(0))]
+                rows.append(among[np.ravel(ends)])
         found = np.unique(np.concatenate(rows)).astype(int)
         chosen = frame.iloc[found if columns.kept is None else columns.kept[found]]
         n_people = float(columns.size if people is None else people.sum())
