@@ -40,7 +40,7 @@ class Reading:
         counts = [columns.nonnegative(expression, "a count") for expression in self.counts]
         people = np.sum(counts, axis=0) if counts else None
         among = np.arange(columns.size) if people is None else np.flatnonzero(people)
-        rows = [[count.argmax() for count in counts]]
+        rows: list[Any] = [[count.argmax() for count in counts]]
         for expression in [*self.labelled, *self.others] if len(among) else ():
             values = columns.evaluate(expression)
             values = values if people is None else values[among]
