@@ -72,19 +72,16 @@ def check_column(name: Any, columns: Iterable[Hashable], option: str) -> None:
 class Columns:
     """Some columns of a frame, on the rows where none of them is missing."""
 
-    def __init__(
-        self, frame: pd.DataFrame, names: Iterable[Hashable], among: Ints | None = None
-    ) -> None:
+    def __init__(self, frame: pd.DataFrame, names: Iterable[Hashable]) -> None:
         self.frame = frame
         self._series = {name: frame[name] for name in dict.fromkeys(names)}
         mapper: Any = in_threads if len(frame) >= _MANY_ROWS else map
         read = dict(zip(self._series, mapper(self._read, list(self._series))))
         self._values = {name: values for name, (values, _) in read.items()}
         self.gaps = {name: missing_rows(v) for name, (v, whole) in read.items() if not whole}
-        self.kept = among
+        self.kept: Ints | None = None
         if self.gaps:
-            complete = ~np.logical_or.reduce(list(self.gaps.values()))
-            self.kept = np.flatnonzero(complete) if among is None else among[complete[among]]
+            self.kept = np.flatnonzero(~np.logical_or.reduce(list(self.gaps.values())))
         self.size = len(frame) if self.kept is None else len(self.kept)
 
     def _read(self, name: Hashable) -> tuple[Values, bool]:

@@ -12,7 +12,7 @@ from catreg.data.response import Scale
 from catreg.data.sample import Sample
 from catreg.data.sources import lazy_source
 from catreg.errors import DataError
-from catreg.formula.expression import Scope
+from catreg.formula.expression import Scope, columns_of
 from catreg.formula.terms import Formula, Term, read_formula, read_terms, variables_of
 
 
@@ -25,7 +25,7 @@ def take_in(
     scope = Scope(frame.columns.tolist(), len(frame) if source is None else None)
     reserved = reserved_columns(scope.columns, options)
     formula = read_formula(text, scope, reserved)
-    reserved += [column for expression in formula.response for column in expression.columns]
+    reserved += columns_of(formula.response)
     terms = () if further is None else read_terms(further, scope, reserved).terms
     variables = variables_of([*formula.terms, *terms])
     if source is not None:

@@ -21,7 +21,7 @@ from catreg.data.sample import Forgotten, Sample, units
 from catreg.data.sources import Source, stack
 from catreg.data.strata import Strata
 from catreg.errors import DataError, FormulaError
-from catreg.formula.expression import Expression
+from catreg.formula.expression import Expression, columns_of
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -47,7 +47,7 @@ def read_lazy(
         if len(table) <= SMALL_TABLE_ROWS:
             return Sample.read(table, left, predictors, scale, options)
     expressions = [*left, *predictors]
-    used = [*(column for e in expressions for column in e.columns), *options.columns.values()]
+    used = [*columns_of(expressions), *options.columns.values()]
     names = list(dict.fromkeys([*used, *(options.aggregate or ())]))
     read = partial(Sample.read, left=left, predictors=predictors, scale=scale, options=options)
     learn_transforms(source, list(dict.fromkeys(used)), expressions)

@@ -9,7 +9,7 @@ from catreg.arrays import Floats
 from catreg.data.frames import Columns, check_column
 from catreg.data.options import Options
 from catreg.errors import DataError
-from catreg.formula.expression import Expression
+from catreg.formula.expression import Expression, columns_of
 
 
 def reserved_columns(columns: Iterable[Hashable], options: Options) -> list[Hashable]:
@@ -26,7 +26,7 @@ def complete_columns(
 ) -> Columns:
     """The columns that a fit reads. A survey's are apart, since its design keeps every row."""
     named = [c for option, c in options.columns.items() if not option.startswith("survey")]
-    return Columns(frame, [*(c for expression in expressions for c in expression.columns), *named])
+    return Columns(frame, [*columns_of(expressions), *named])
 
 
 def read_offset(columns: Columns, options: Options) -> Floats | None:

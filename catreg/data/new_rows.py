@@ -14,7 +14,7 @@ from catreg.data.named_columns import read_offset
 from catreg.data.rows import Rows
 from catreg.data.sample import Sample, in_levels
 from catreg.errors import DataError, FormulaError, listing, suggestion
-from catreg.formula.expression import Expression
+from catreg.formula.expression import Expression, columns_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ def read_new_rows(sample: Sample, variables: Sequence[Expression], data: Any) ->
         return NewRows(sample.rows.using(variables).without_counts(), None, sample.frame.index)
     frame = sample.frame if data is None else snapshot(data)
     options = sample.options
-    names = [column for variable in variables for column in variable.columns]
+    names = columns_of(variables)
     names += [column for column in (options.offset, options.exposure) if column is not None]
     for name in names:
         check_column(name, frame.columns, "a prediction")

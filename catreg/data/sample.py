@@ -20,7 +20,7 @@ from catreg.data.rows import Rows, RowSource
 from catreg.data.strata import Strata, classified_strata, named_strata
 from catreg.errors import DataError, FormulaError
 from catreg.formula.coding import MAX_COEFFICIENTS
-from catreg.formula.expression import Expression
+from catreg.formula.expression import Expression, columns_of
 
 _MAX_IDENTIFIER_LEVELS = 1_000
 
@@ -109,7 +109,7 @@ class Sample:
 
     @property
     def predictor_columns(self) -> list[Hashable]:
-        return list(dict.fromkeys(c for variable in self.variables for c in variable.columns))
+        return columns_of(self.variables)
 
     @cached_property
     def used_frame(self) -> pd.DataFrame:
@@ -151,7 +151,7 @@ class Sample:
         counted = list(self.response.expressions) if self.response.shape == "wide" else []
         if self.options.counts is not None:
             counted = [Expression.of_column(self.options.counts)]
-        names = [column for expression in counted for column in expression.columns]
+        names = columns_of(counted)
         if not names or not set(names) <= set(frame.columns):
             return np.ones(len(frame))
         columns, people = Columns(frame, names), np.zeros(len(frame))

@@ -146,7 +146,7 @@ def _extents(design: Design, blocks: Blocks[RawRows]) -> Floats:
     extents = np.zeros(design.size)
     np.maximum.at(extents, columns, np.abs(values) * np.max(found, axis=0)[rows])
     if not (usable := (extents == 0) | ((extents > 1e-100) & (extents < 1e100))).all():
-        name = [name for _, subterm in design.subterms for name in subterm.names][usable.argmin()]
+        name = design.names[usable.argmin()]
         raise DataError(
             f"{name!r} reaches a size of {extents[usable.argmin()]:g}, outside the limits of "
             "1e-100 to 1e100. Change its units."

@@ -228,6 +228,10 @@ class Design:
         return assemble(parts, (raw, self.size))
 
     @property
+    def names(self) -> list[str]:
+        return [name for _, subterm in self.subterms for name in subterm.names]
+
+    @property
     def is_coded(self) -> bool:
         return any(isinstance(plan, _CodedPlan) for _, plan in self.plans)
 

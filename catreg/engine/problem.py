@@ -18,6 +18,7 @@ from catreg.engine.layout import Layout, number_coefficients
 from catreg.engine.likelihood import Likelihood
 from catreg.engine.models import Model
 from catreg.formula.coding import Subterm, check_size, code_terms
+from catreg.formula.expression import columns_of
 from catreg.formula.terms import INTERCEPT, Formula, Term, variables_of
 from catreg.linalg import solve_square
 from catreg.threads import quiet_blas
@@ -110,7 +111,7 @@ class Problem:
         """The columns that a prediction needs."""
         options = self.sample.options
         named = [column for column in (options.offset, options.exposure) if column is not None]
-        return list(dict.fromkeys([*(c for v in self.variables for c in v.columns), *named]))
+        return list(dict.fromkeys([*columns_of(self.variables), *named]))
 
     @cached_property
     def patterns(self) -> RowSource:

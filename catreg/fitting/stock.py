@@ -170,9 +170,7 @@ def _people(
     labels = pd.Categorical.from_codes(
         codes, [str(response.levels[i]) for i in order], ordered=True
     )
-    names = np.array(
-        [name for _, subterm in problem.design.subterms for name in subterm.names], object
-    )
+    names = np.array(problem.design.names, object)
     exog = pd.DataFrame(_columns(problem, rows)[:, columns][person], columns=names[columns])
     return (
         pd.Series(labels, name=response.name),

@@ -7,7 +7,7 @@ import importlib
 import re
 import unicodedata
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
@@ -168,6 +168,11 @@ class Expression:
             raise
         except Exception as error:
             raise FormulaError(f"{self.name!r} could not be evaluated: {error}") from error
+
+
+def columns_of(expressions: Iterable[Expression]) -> list[Hashable]:
+    """The columns that some expressions read, each once."""
+    return list(dict.fromkeys(column for e in expressions for column in e.columns))
 
 
 def _is_summary(result: object, n_rows: int) -> bool:

@@ -10,7 +10,7 @@ from patsy import PatsyError
 from patsy.parse_formula import parse_formula
 
 from catreg.errors import FormulaError, suggestion
-from catreg.formula.expression import Expression, Scope
+from catreg.formula.expression import Expression, Scope, columns_of
 
 MAX_TERMS = 5_000
 MAX_INTERACTION_ORDER = 10
@@ -89,7 +89,7 @@ def read_formula(text: str, scope: Scope, reserved: Collection[Hashable] = ()) -
         raise FormulaError(
             f"The left side of {text!r} must be one response, or a sum of count columns."
         )
-    right = read_terms(text, scope, [*reserved, *(c for e in response for c in e.columns)])
+    right = read_terms(text, scope, [*reserved, *columns_of(response)])
     if both := [e.name for e in variables_of(right.terms) if e in response]:
         raise FormulaError(f"{both[0]!r} is on both sides of {text!r}. Remove it from one.")
     return replace(right, response=response)

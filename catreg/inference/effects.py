@@ -12,7 +12,7 @@ from catreg.data.options import as_list
 from catreg.data.rows import Rows, Sums, add_up
 from catreg.display import EstimateFrame
 from catreg.errors import DataError, check_choice, suggestion
-from catreg.formula.expression import Expression
+from catreg.formula.expression import Expression, columns_of
 from catreg.inference.covariance import Covariance, exponentiated
 from catreg.inference.predictions import Population, Quantities, beside
 from catreg.progress import progress
@@ -31,9 +31,7 @@ def marginal_effects(
 ) -> pd.DataFrame:
     check_choice("kind", kind, ("difference", "ratio"))
     estimate, quantities = covariance.estimate, Quantities(covariance)
-    known = list(
-        dict.fromkeys(c for variable in estimate.problem.variables for c in variable.columns)
-    )
+    known = columns_of(estimate.problem.variables)
     chosen = known if variables is None else as_list(variables)
     if not chosen:
         raise DataError("The model has no predictors, so it has no marginal effects.")

@@ -162,7 +162,7 @@ def sufficient_statistics(problem: Problem) -> pd.DataFrame | pd.Series:
         )
     design, response = problem.design, problem.sample.response
     totals = problem.patterns.split(_BLOCK_ROWS).sum(partial(_column_totals, design))
-    names = [name for _, subterm in design.subterms for name in subterm.names]
+    names = design.names
     table = pd.DataFrame(design.coding.T @ totals, pd.Index(names, name="term"), response.levels)
     return table.iloc[:, 0] if response.scale in ("count", "binary") else table
 

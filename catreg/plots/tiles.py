@@ -10,6 +10,7 @@ from catreg.arrays import Floats
 from catreg.data.options import as_list
 from catreg.errors import DataError, listing
 from catreg.fitting.result import Result
+from catreg.formula.expression import columns_of
 from catreg.plots import canvas
 from catreg.plots.canvas import Axes
 from catreg.plots.groups import counts_by_row, grouped, naming_for, pooled
@@ -59,7 +60,7 @@ def mosaic(
     sample = problem.sample.held("a mosaic")
     response, has_levels = sample.response, sample.response.scale != "count"
     if columns is None:
-        own = [column for variable in problem.variables for column in variable.columns]
+        own = columns_of(problem.variables)
         columns = own if sample.strata is None else sample.strata.columns
     columns = [
         c for c in dict.fromkeys(as_list(columns)) if not (has_levels and c == response.name)
